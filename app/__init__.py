@@ -1,0 +1,1 @@
+"""The service: the store, the API, the pages, the workers and the night."""

@@ -1,0 +1,1 @@
+"""The `traycast` command. Each command imports what it needs when it runs, so that --help is quick."""

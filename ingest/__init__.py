@@ -1,0 +1,1 @@
+"""Bytes in, measurements out: depth frames, tables, light and daily features."""

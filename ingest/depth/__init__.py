@@ -1,0 +1,1 @@
+"""Canopy heights from depth frames."""

@@ -1,0 +1,15 @@
+"""Ids and variety names are trimmed, and match in any letter case."""
+
+import unicodedata
+
+MAX_NAME_LENGTH = 100
+
+
+def tidy(name: str) -> str:
+    """The spelling that is shown."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def fold(name: str) -> str:
+    """The key under which all spellings of a name match."""
+    return tidy(name).casefold()

@@ -1,0 +1,1 @@
+"""Tables as growers, loggers and spreadsheets write them."""

@@ -1,0 +1,1 @@
+"""A simulated greenhouse for the demo, the tests and the benchmarks."""

@@ -1,0 +1,52 @@
+"""All of the simulator's noise, spread and sickness. Making these easier proves nothing about a model.
+
+Each `_SD` is a standard deviation: relative unless its name has a unit. docs/simulator.md explains them.
+"""
+
+# The floor
+LIGHT_SPREAD = 0.20
+MOVING_SHADE_SD = 0.04
+SEASONAL_SHADE_SD = 0.02
+TEMPERATURE_SPREAD_C = 1.2
+MOVES_PER_DAY = 0.02
+
+# Growth
+TRAY_VIGOUR_SD = 0.08
+BATCH_VIGOUR_SD = 0.07
+TRAY_STATURE_SD = 0.04
+BATCH_STATURE_SD = 0.03
+TRAY_DELAY_SD_DAYS = 0.6
+BATCH_DELAY_SD_DAYS = 0.7
+TRAY_WATER_SD = 0.035
+BATCH_WATER_SD = 0.025
+TRAY_PACE_SD = 0.07
+SITE_PACE_SD = 0.04
+PACE_MEMORY = 0.8
+
+# Sickness
+SICK_SHARE = 0.04
+SICK_FROM_AGE_DAYS = (4, 14)
+SICK_GROWTH_LOSS = (0.35, 0.75)
+SICK_ONSET_DAYS = 3
+SICK_DISCARDED_SHARE = 0.3
+
+# Work
+HARVEST_SLIP = {-2: 0.03, -1: 0.08, 0: 0.72, 1: 0.12, 2: 0.05}
+IDLE_DAYS = {0: 0.7, 1: 0.2, 2: 0.1}
+
+# Measurement
+MISSED_SCAN_SHARE = 0.03
+SCAN_SD_CM = 0.2
+SCAN_SD = 0.02
+DECILE_SD = 0.015
+SCAN_OUTLIER_SHARE = 0.01
+SCAN_OUTLIER_SD_CM = 3.0
+SUN_UP_DROOP = 0.04
+WEIGHING_SD_G = 30.0
+WEIGHING_OUTLIER_SHARE = 0.005
+WEIGHING_OUTLIER_SD = 0.25
+PAR_SD = 0.03
+PAR_SD_UMOL = 1.0
+POSITION_SD_M = 0.03
+TEMPERATURE_SD_C = 0.15
+HUMIDITY_SD_PCT = 1.0

@@ -1,0 +1,148 @@
+"""A frame becomes a scan, or a refusal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingest.depth.camera import Calibration, Outline
+from ingest.depth.crop import Crop, Levels, find_crop, strays
+from ingest.depth.deciles import areas, deciles_m
+from ingest.depth.grid import NO_DATA, Flags, Floats, Grid, lay_grid, sample
+from ingest.depth.refusal import Refusal
+
+MIN_VALID = 0.45  # of the pixels that look at the tray
+MIN_COVERAGE = 0.3
+MAX_SUNKEN = 0.12
+MAX_BLOCKED = 0.01
+NEAREST_M = 0.15  # no RealSense of the D400 family that would hang over a tray sees closer
+
+_STANDS_CLEAR_M = 0.15  # above most of the canopy, and
+_ABOVE_GREENS_M = 0.33  # this high, is not part of the crop
+
+
+@dataclass(frozen=True)
+class Scan:
+    height_cm: float
+    deciles_cm: tuple[float, ...]
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A frame's samples, and which of them are the tray's."""
+
+    grid: Grid
+    fall: Floats
+    valid: Flags
+    core: Floats  # sorted falls from the middle of the tray
+    crop: Crop | None  # None: the calibration's region
+    on_tray: Flags
+
+
+def sunken_m(sample_noise_m: float) -> float:
+    """How far below the plane a sample must lie to be off the tray."""
+    return 0.015 + 3 * sample_noise_m
+
+
+def survey(depth: NDArray[np.uint16], calibration: Calibration) -> Survey:
+    calibration.camera.check_size(depth.shape[1], depth.shape[0])
+    outline, above_m, noise_m = calibration.crop, calibration.plane.distance_m, calibration.sample_noise_m
+    grid = lay_grid(calibration.camera, calibration.plane, outline, calibration.pixel_noise_m)
+    fall, valid = sample(depth, grid)
+    core = np.sort(fall.take(grid.core))
+    core = core[: np.searchsorted(core, NO_DATA)]
+    if not isinstance(outline, Outline) or not core.size:
+        return Survey(grid, fall, valid, core, None, fall < NO_DATA)
+
+    step = (0.005 + 3 * noise_m) / above_m
+    tail = core.size // 200
+    levels = Levels(float(core[tail]) - step, min(float(core[-1 - tail]) + step, 1 + 1.5 * step), step)
+    crop = find_crop(fall, grid, outline, levels)
+    x, y = crop.positions(grid.a, grid.b, fall)
+    on_tray = crop.holds(x, y) & (fall < NO_DATA)
+    on_tray[strays(x, y, fall, crop, levels)] = False
+    return Survey(grid, fall, valid, core, crop, on_tray)
+
+
+def measure(depth: NDArray[np.uint16], calibration: Calibration) -> Scan:
+    seen = survey(depth, calibration)
+    above_m = calibration.plane.distance_m
+    _check_middle(seen, calibration)
+    usual_fall = float(seen.core[seen.core.size // 2])
+
+    nodes = np.flatnonzero(seen.on_tray)
+    heights_m = (1 - seen.fall.take(nodes)) * above_m
+    sunken = heights_m < -sunken_m(calibration.sample_noise_m)
+    blocked = heights_m > _ceiling_m(seen, calibration)
+    if np.count_nonzero(blocked) > MAX_BLOCKED * nodes.size:
+        raise _in_the_way(float(np.median(heights_m[blocked])), calibration)
+    coverage = _coverage(seen, min(usual_fall, 1.0))
+    if np.count_nonzero(sunken) >= (MAX_SUNKEN + calibration.sunken_share) * nodes.size:
+        raise Refusal(
+            f"no whole tray under the camera: {sunken.mean():.0%} of its place lies below the calibrated "
+            "plane; park within 8 cm of where the camera was calibrated"
+        )
+
+    area = areas(seen.fall, seen.grid).take(nodes) * ~blocked
+    heights_m = heights_m.clip(None, calibration.camera.max_height_cm / 100)
+    heights_m *= ~sunken  # a planting hole is bare tray
+    # Noise falls with the square of the distance. What exceeds a D455's is the empty tray's own roughness.
+    noise_m = min(calibration.sample_noise_m, 0.004 * above_m**2) * usual_fall**2
+    deciles = (100 * np.maximum(deciles_m(heights_m, area, noise_m=noise_m), 0)).round(2).tolist()
+    return Scan(height_cm=deciles[4], deciles_cm=tuple(deciles), coverage=round(coverage, 3))
+
+
+def _check_middle(seen: Survey, calibration: Calibration) -> None:
+    """Refuse what the middle of the tray gives away, whatever the crop."""
+    if seen.core.size <= 0.1 * seen.grid.core.size:
+        raise _too_few(seen.core.size / max(seen.grid.core.size, 1))
+    above_m, fall = calibration.plane.distance_m, float(seen.core[seen.core.size // 2])
+    if fall > 3.5 or fall * above_m < max(NEAREST_M, 0.13 * above_m):
+        raise Refusal(
+            f"the depth unit cannot be right: the frame puts the tray {fall * above_m:.2f} m away, and the "
+            f"calibration {above_m:.2f} m; set the camera's depth unit to {calibration.camera.depth_scale_m:g} "
+            "m, or correct depth_scale_m and calibrate again"
+        )
+    height_m = (1 - fall) * above_m
+    if height_m < -0.015 - calibration.sample_noise_m:
+        raise Refusal(
+            f"no tray under the camera: the surface is {-100 * height_m:.0f} cm below the calibrated plane; "
+            "if a tray is there, the mount or bench has moved, so calibrate again"
+        )
+    if height_m > calibration.camera.max_height_cm / 100:
+        raise _in_the_way(height_m, calibration)
+
+
+def _ceiling_m(seen: Survey, calibration: Calibration) -> float:
+    """The greatest height that can belong to this crop."""
+    usual_m = (1 - float(seen.core[seen.core.size // 2])) * calibration.plane.distance_m
+    tallest_m = calibration.camera.max_height_cm / 100
+    return min(tallest_m, max(1.3 * usual_m + _STANDS_CLEAR_M, _ABOVE_GREENS_M * tallest_m / 0.45))
+
+
+def _coverage(seen: Survey, usual_fall: float) -> float:
+    """The share of the crop with data: holes count against it, and so does what is out of view."""
+    grid, in_view = seen.grid, 1.0
+    looking = grid.in_view
+    if seen.crop is not None:
+        looking = looking & seen.crop.holds(*seen.crop.positions(grid.a, grid.b, np.float32(usual_fall)))
+        in_view = min(np.count_nonzero(looking) * (grid.step_m * usual_fall) ** 2 / seen.crop.area_m2, 1)
+    valid = np.count_nonzero(looking & seen.valid) / max(np.count_nonzero(looking), 1)
+    if valid < MIN_VALID or valid * in_view < MIN_COVERAGE:
+        raise _too_few(valid * in_view)
+    return float(valid * in_view)
+
+
+def _too_few(share: float) -> Refusal:
+    return Refusal(
+        f"too few valid pixels: only {share:.0%} of the tray has depth data; clean the lens, check that "
+        "nothing covers it, and scan out of direct sun"
+    )
+
+
+def _in_the_way(height_m: float, calibration: Calibration) -> Refusal:
+    return Refusal(
+        f"something is in the way, {100 * height_m:.0f} cm above the tray; clear the view and scan again, or, "
+        f"if crops grow that tall, raise the camera's max_height_cm from {calibration.camera.max_height_cm:g}"
+    )

@@ -39,7 +39,7 @@ _ANYWHERE: Mapping[str, str] = {
     "transplanted_on": "transplanted transplant transplantdate transplanteddate datetransplanted "
     "transplantingdate planted plantedon plantingdate plantdate dateplanted",
     "planned_harvest_on": "plannedharvest plannedharvestdate expectedharvest expectedharvestdate",
-    "harvested_on": "harvested harvestdate harvesteddate dateharvested harveston",
+    "harvested_on": "harvested harvestedat harvestdate harvesteddate dateharvested harveston",
     "discarded_on": "discarded discarddate datediscarded",
     "due_on": "due duedate deliverydate date",
     "date": "day datum",

@@ -9,9 +9,9 @@ from ingest.columns import COLUMNS, QUANTITIES, READINGS, Layout
 from ingest.errors import BadInput
 from ingest.tables.aliases import CLOCK_NAMES, DAY_NAMES, aliases, stem
 from ingest.tables.grids import MAX_COLUMNS, Grid
-from ingest.tables.headings import Heading, read_heading, stated_date_order, stated_offset
+from ingest.tables.headings import Heading, read_heading, stated_date_order, stated_offset, stated_unit
 from ingest.tables.options import ReadOptions
-from ingest.tables.units import UNITS, find_unit, our_unit
+from ingest.tables.units import UNITS, our_unit, words
 
 _MAX_UNIT_ROWS = 3
 _MISSPELLING_RATIO = 0.85
@@ -103,12 +103,14 @@ def _chosen(wanted: str, headings: Sequence[Heading], layout: Layout, is_time: b
         day, clock = (_chosen(part, headings, layout, False) for part in wanted.split("+", 1))
         return day + clock if len(day) == len(clock) == 1 else []
     # The user may leave out the header's unit, or add one that the header lacks.
-    return [n for n, heading in enumerate(headings) if heading.words and _bare(heading) == _bare(sought)]
+    bare = _bare(sought)
+    return [n for n, heading in enumerate(headings) if bare and bare in (heading.words, _bare(heading))]
 
 
 def _bare(heading: Heading) -> tuple[str, ...]:
-    words = heading.words
-    return next((words[:n] for n in range(1, len(words)) if "".join(words[n:]) in UNITS), words)
+    """The heading's words without its unit."""
+    parts = heading.words
+    return next((parts[:n] for n in range(1, len(parts)) if "".join(parts[n:]) in UNITS), parts)
 
 
 def _missing(found: Mapping[str, list[int]], layout: Layout, options: ReadOptions) -> list[str]:
@@ -140,15 +142,15 @@ def _read_header(grid: Grid, row: int, layout: Layout, options: ReadOptions) -> 
         for column, candidates in _candidates(headings, layout, options).items()
     }
     unit_rows = _unit_rows(grid.head[row + 1 : row + 1 + _MAX_UNIT_ROWS], positions)
-    titles = [" ".join(cells) for cells in grid.head[:row]]
+    titles = [title for cells in grid.head[:row] if _TIME_ZONE_TITLE.search(title := " ".join(cells))]
     for column, places in positions.items():
-        notes = [options.columns.get(column, "")]
-        notes += [cells[place] for cells in unit_rows for place in places if place < len(cells)]
-        notes += [headings[place].text for place in places]
-        notes += [title for title in titles if _TIME_ZONE_TITLE.search(title)]
-        headings[places[-1]] = _annotated(headings[places[-1]], column, notes, layout)
+        below = [cells[place] for cells in unit_rows for place in places if place < len(cells)]
+        if COLUMNS[column].kind in ("date", "time"):
+            notes = [options.columns.get(column, ""), *below, *(headings[n].text for n in places), *titles]
+            headings[places[-1]] = _with_time_notes(headings[places[-1]], notes)
+        else:
+            headings[places[0]] = _with_unit(headings[places[0]], column, below, options)
     header = Header(grid, row, row + 1 + len(unit_rows), headings, positions)
-    _check_units(header, options)
     _check_spelling(header, layout, options)
     return header
 
@@ -180,45 +182,47 @@ def _settle(
 
 def _unit_rows(below: list[list[str]], positions: Mapping[str, tuple[int, ...]]) -> list[list[str]]:
     """The rows under the header that hold units and the like where a record would hold numbers."""
-    counted = [
-        places[0] for column, places in positions.items() if COLUMNS[column].kind not in ("name", "text")
-    ]
-    rows = []
-    for cells in below:
-        values = [cells[place].strip() for place in counted if place < len(cells)]
-        marks = [
-            find_unit(value)
-            or stated_date_order(value)
-            or stated_offset(value) is not None
-            or value.casefold() in _STATISTICS
-            for value in values
-        ]
-        if not any(marks) or any(re.match(r"[-+]?\d", value) for value in values):
+    places = [found[0] for column, found in positions.items() if COLUMNS[column].kind not in ("name", "text")]
+    count = 0
+    for n, cells in enumerate(below, start=1):
+        values = [cells[place].strip() for place in places if place < len(cells)]
+        if any(re.match(r"[-+]?\d", value) for value in values):
             break
-        rows.append(cells)
-    return rows
+        if any(map(_describes_a_column, values)):
+            count = n
+        elif any(values):
+            break
+    return below[:count]
 
 
-def _annotated(heading: Heading, column: str, notes: list[str], layout: Layout) -> Heading:
-    """The heading with what is said of it: by the user first, then in a unit row, itself or a title."""
-    units = [read_heading(notes[0], layout).unit, *map(find_unit, notes[1:-1]), heading.unit]
-    offsets = [stated_offset(note) for note in notes]
-    return replace(
-        heading,
-        unit=next(filter(None, units), None) if COLUMNS[column].kind == "number" else None,
-        offset_minutes=next((offset for offset in offsets if offset is not None), None),
-        date_order=next(filter(None, map(stated_date_order, notes)), None),
-    )
+def _describes_a_column(cell: str) -> bool:
+    says_offset = stated_offset(cell) is not None
+    return says_offset or cell.casefold() in _STATISTICS or bool(stated_unit(cell) or stated_date_order(cell))
 
 
-def _check_units(header: Header, options: ReadOptions) -> None:
-    for column in header.positions:
-        heading, ours = header.heading(column), our_unit(column)
-        if heading.unit and ours and heading.unit.dimension != ours.dimension:
-            raise BadInput(
-                f'"{heading.text}" is in {heading.unit.symbol}, which cannot be turned into {column}; '
-                f"give it in {ours.symbol}, or leave it out with {options.column_hint(column, '')}"
-            )
+def _with_time_notes(heading: Heading, notes: list[str]) -> Heading:
+    offsets = (offset for note in notes if (offset := stated_offset(note)) is not None)
+    order = next(filter(None, map(stated_date_order, notes)), None)
+    return replace(heading, unit=None, offset_minutes=next(offsets, None), date_order=order)
+
+
+def _with_unit(heading: Heading, column: str, below: list[str], options: ReadOptions) -> Heading:
+    """The unit is the one that the user states, else the one in a row of units, else the heading's own."""
+    ours = our_unit(column)
+    if ours is None:
+        return replace(heading, unit=None)
+    written = [cell for cell in below if words(cell) and cell.strip().casefold() not in _STATISTICS]
+    wanted = options.columns.get(column, "")
+    told = stated_unit(wanted) if tuple(words(wanted)) != heading.words else None
+    unit = told or (stated_unit(written[0]) if written else heading.unit)
+    if unit == UNITS["in"] and ours.dimension != "length":
+        unit = None  # as in "Temp in" and "Temp out"
+    if (unit and unit.dimension != ours.dimension) or (written and not unit):
+        raise BadInput(
+            f'"{heading.text}" is in {unit.symbol if unit else " ".join(written[0].split())[:40]}, which cannot be '
+            f"turned into {column}; give it in {ours.symbol}, or leave it out with {options.column_hint(column, '')}"
+        )
+    return replace(heading, unit=unit)
 
 
 def _check_spelling(header: Header, layout: Layout, options: ReadOptions) -> None:
@@ -248,5 +252,5 @@ def _resembles(heading: Heading, column: str, layout: Layout) -> bool:
             *(name for name in names if len(name) > 5 or name == stem(column)),
         )
         for theirs in written
-        if abs(len(ours) - len(theirs)) < 4
+        if abs(len(ours) - len(theirs)) < 2
     )

@@ -8,16 +8,16 @@ from functools import lru_cache
 from ingest.columns import COLUMNS, Layout
 from ingest.tables.aliases import aliases
 from ingest.tables.options import DateOrder
-from ingest.tables.units import UNITS, Unit, words
+from ingest.tables.units import UNITS, Unit, find_unit, words
 
 MAX_HEADING_LENGTH = 200
 
-_LOGGER_SERIAL = re.compile(r"\(?\s*(?:lgr|sen) s/n.*|#\s*\d{4,}.*")
+_LOGGER_SERIAL = re.compile(r"\(?\s*(?:lgr|sen) s/n.*|#\s*\d{4,}.*|^ch:? ?\d+ ?-")
 _OFFSET = re.compile(r"(?<![a-z])(?:gmt|utc)(?![a-z])(?:\s*([+\-−])\s*(\d{1,2})(?::?(\d\d))?)?")
 _DATE_PATTERN = re.compile(r"(?<![a-z])(d{1,2}|m{1,2}|y{2,4})[-/.](?:d{1,2}|m{1,3})[-/.](?:d{1,2}|y{2,4})")
 _CLOCK_PATTERN = re.compile(r"h{1,2}:mm(?::ss)?")
 _ORDER_STARTING_WITH = {"d": DateOrder.DMY, "m": DateOrder.MDY, "y": DateOrder.YMD}
-_FILLERS = frozenset({"avg", "mean", "average", "smp", "local", "ch", "value"})
+_FILLERS = frozenset({"avg", "mean", "average", "smp", "local", "value"})
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,14 @@ def stated_date_order(text: str) -> DateOrder | None:
     return _ORDER_STARTING_WITH[found[1][0]] if found else None
 
 
+def stated_unit(text: str) -> Unit | None:
+    """The unit that the text has in brackets, or ends in."""
+    parts = words(text[:MAX_HEADING_LENGTH])
+    endings = (" ".join(parts[n:]) for n in range(len(parts)))
+    bracketed = re.findall(r"[(\[]([^()\[\]]*)[)\]]", text)
+    return next(filter(None, map(find_unit, (text, *bracketed, *endings))), None)
+
+
 def read_heading(cell: str, layout: Layout) -> Heading:
     return _read_heading(" ".join(cell[:MAX_HEADING_LENGTH].split()), layout)
 
@@ -67,8 +75,7 @@ def _read_heading(text: str, layout: Layout) -> Heading:
                 return Heading(
                     text, parts, column, name, UNITS["f"] if name == "airtf" else unit, offset, order
                 )
-    unit = next((UNITS[end] for n in range(1, len(parts)) if (end := "".join(parts[n:])) in UNITS), None)
-    return Heading(text, parts, unit=unit, offset_minutes=offset, date_order=order)
+    return Heading(text, parts, unit=stated_unit(plain), offset_minutes=offset, date_order=order)
 
 
 def _names_and_units(letters: str) -> list[tuple[str, Unit | None]]:

@@ -20,7 +20,7 @@ Mark = Literal[".", ","]
 
 _NUMBER_AND_UNIT = r"^(?<number>[-+]?[0-9.,](?:[0-9.,'’ ]*[0-9.,])?(?:e[-+]?[0-9]+)?) *(?<unit>[^0-9].*)?$"  # noqa: RUF001
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_NO_READING = [-9999, -7999, -6999, -999.9, -999, -888.88]  # what loggers write for a sensor that is out
+_NO_READING = [-9999.0, -7999.0, -6999.0, -999.9, -999.0, -888.88]  # loggers' codes for a sensor that is out
 _DECIMALS = 6  # kept after converting a unit, so that 68 °F is 20 °C exactly
 _LEAST_LIKELY_GRAMS = 10  # below this, "1.812" g is more likely 1812 g than a weighing to the milligram
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 MAX_ROWS = 20_000_000
@@ -28,7 +29,7 @@ class ReadOptions:
 
     def column_hint(self, column: str, header: str) -> str:
         if self.over_http:
-            return f"?column={column}={header}"
+            return f"?column={column}={quote(header)}"
         plain = header.replace("_", "").isalnum() or not header
         return f"--column {column}={header}" if plain else f'--column "{column}={header}"'
 

@@ -51,9 +51,7 @@ class Parsed:
 
     def spread(self, distinct: pl.Series, cells: pl.Series) -> "Parsed":
         """From the result for each distinct cell, that for every cell."""
-        places = cells.replace_strict(
-            distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.UInt32
-        )
+        places = cells.cast(pl.Enum(distinct)).to_physical()
         has_faults = self.faults is not None and self.faults.null_count() < len(self.faults)
         faults = self.faults.gather(places) if self.faults is not None and has_faults else None
         return Parsed(self.values.gather(places), faults, self.note)

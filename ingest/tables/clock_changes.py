@@ -1,5 +1,7 @@
 """Wall-clock times as moments, across the hour that is skipped in spring and repeated in autumn."""
 
+from datetime import datetime
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -40,28 +42,38 @@ def to_utc(wall: pl.Series, sources: pl.Series, timezone: ZoneInfo | None) -> Pa
 
 
 def _in_second_pass(rows: pl.DataFrame) -> pl.Series:
-    """The second pass starts where a series' clock stops advancing.
+    """Which rows of the repeated hour were written after the clocks went back."""
+    second: list[int] = []
+    series = (
+        rows.with_row_index()
+        .drop_nulls("wall")
+        .group_by("source")
+        .agg(
+            pl.col("index", "wall").filter("repeated"),
+            direction=_WALL.diff().dt.total_microseconds().sign().sum(),
+            first=pl.col("repeated").first(),
+            last=pl.col("repeated").last(),
+        )
+    )
+    for _, indices, walls, direction, first, last in series.iter_rows():
+        ticks = list(zip(indices, walls, strict=True))
+        if direction < 0:  # newest first
+            ticks, first, last = ticks[::-1], last, first
+        for n, (_, night) in enumerate(groupby(ticks, key=lambda tick: tick[1].date())):
+            second += _second_pass(list(night), starts_there=n == 0 and first and not last)
+    return pl.repeat(False, len(rows), eager=True).scatter(second, True)
+
+
+def _second_pass(ticks: list[tuple[int, datetime]], *, starts_there: bool) -> list[int]:
+    """The second pass starts where the clock goes back or, in an hourly log, stands still.
 
     A series that goes through the hour once is on the first pass, unless it starts there and runs on.
     """
-    known = _WALL.drop_nulls()
-    newest_first = (known.diff().dt.total_microseconds().sign().sum() < 0).over("source")
-    position = pl.int_range(pl.len())
-    ordered = rows.with_columns(position=position).sort(
-        pl.when(newest_first).then(-position).otherwise(position)
-    )
-    within = pl.when("repeated").then(_WALL)
-    night = ("source", _WALL.dt.date())
-    stalled = (within <= within.cum_max().forward_fill().shift()).fill_null(False).over(night)
-    repeated = pl.col("repeated").filter(_WALL.is_not_null())
-    starts_there = (repeated.first() & ~repeated.last()).over("source") & (
-        _WALL.dt.date() == known.first().dt.date().over("source")
-    )
-    return (
-        ordered.with_columns(stalled=stalled, starts_there=starts_there)
-        .with_columns(
-            second=pl.col("stalled") | (pl.col("starts_there") & ~pl.col("stalled").any().over(night))
-        )
-        .sort("position")["second"]
-        .fill_null(False)
-    )
+    indices, walls = zip(*ticks, strict=True)
+    back = [n for n in range(1, len(walls)) if walls[n] < walls[n - 1]]
+    still = [n for n in range(1, len(walls)) if walls[n] == walls[n - 1]]
+    if back or len(still) == 1:
+        return list(indices[(back or still)[0] :])
+    if still:  # sorted by the clock, so the two passes alternate
+        return [indices[n] for n in still]
+    return list(indices) if starts_there else []

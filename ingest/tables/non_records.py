@@ -8,7 +8,7 @@ from ingest.tables.header import Header
 
 _SUMMARY = (
     r"(?i)^(?:(?:grand |sub-? ?)?totals?|totaal|gesamt|summe|sum|average|avg|mean|median|min(?:imum)?"
-    r"|max(?:imum)?|count)(?:$|[ :(])"
+    r"|max(?:imum)?|count)(?:$|[:(])|^totals? "
 )
 _NOTE = r"(?i)^(?:#|//|```|sep=|end\b|notes?\b|\(?[0-9,]+ (?:rows|records)|\S+ \S+ \S|\pL[\pL ]*: )"
 _RULE = r"^[-=_*:+| ]+$"
@@ -34,7 +34,7 @@ def reasons_to_skip(rows: pl.DataFrame, header: Header) -> pl.Series:
         .then(pl.lit("totals"))
         .when(first.str.contains(_RULE) & undated)
         .then(pl.lit("note"))
-        .when(first.str.contains(_NOTE) & ((filled == 1) | (undated & first.str.starts_with("#"))))
+        .when(first.str.contains(_NOTE) & ((filled == 1) | (undated & first.str.starts_with("# "))))
         .then(pl.lit("note"))
     )
     return cells.select(reason=reason).to_series()

@@ -120,7 +120,7 @@ def placements(world: World, first: int) -> pl.DataFrame:
 
 
 def orders(world: World, first: int, rng: np.random.Generator) -> pl.DataFrame:
-    """Sales take about 85 % of what each batch would usually give, and one time in six more than all of it."""
+    """Sales take about 85 % of what a batch would usually give, and one time in six more than all of it."""
     crops, length = world.crops, len(world.occupant)
     cut = np.flatnonzero((crops.ended < length) & ~crops.discarded)
     cut_g = growth.mass_g(world.plants_at(crops.ended[cut], crops.tray[cut]), crops, cut)

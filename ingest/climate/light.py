@@ -23,7 +23,7 @@ from ingest.climate.timeline import (
 from ingest.climate.visits import CELL_M, LIT_UMOL, Visits, pooled
 
 # Days are recalled, newest first, until the maps have this many visits for each place, and then some.
-RECALLED_PER_PLACE = 20
+RECALLED_PER_PLACE = 30
 RECALLED_AT_LEAST = 20_000
 MAX_SUN_GAP_SHARE = 0.3  # of the day's clear-sky light
 MAX_LAMP_GAP_SHARE = 0.2  # of the day's length

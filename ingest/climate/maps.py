@@ -18,7 +18,7 @@ from ingest.climate.lamps import output_from_switches
 from ingest.climate.surface import Knots, knots_near
 from ingest.climate.visits import LIT_UMOL, Visits
 
-ROUNDS = (8, 12, 16)  # iterations of the solver in each
+ROUNDS = (8, 12, 20)  # iterations of the solver in each
 DRIFT_SECONDS = 3600
 BLOCK_SECONDS = 180
 CLEARNESS_SECONDS = 600

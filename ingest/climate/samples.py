@@ -81,8 +81,9 @@ def joined(parts: Sequence[Samples]) -> Samples:
 
 def cell_of(x_m: Floats, y_m: Floats, size_m: float) -> Indices:
     """A number for each square of the floor, and 0 for no position."""
-    middle = 2 ** (CELL_BITS - 1)
-    cell = (np.floor(x_m / size_m) + middle) * 2**CELL_BITS + np.floor(y_m / size_m) + middle
+    # Rows tend to lie at round numbers, where an edge would split their readings between two cells.
+    shift = 2 ** (CELL_BITS - 1) + 0.37
+    cell = np.floor(x_m / size_m + shift) * 2**CELL_BITS + np.floor(y_m / size_m + shift)
     return np.where(np.isnan(cell), 0, cell).astype(np.int64)
 
 

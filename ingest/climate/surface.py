@@ -8,8 +8,16 @@ from scipy import sparse
 from ingest.climate.arrays import Floats, Indices
 from ingest.climate.samples import CELL_BITS, cell_of
 
-# Spacing in metres, and how much log light is expected to vary at that scale.
-GRIDS = {1.0: 0.05, 3.0: 0.05, 9.0: 0.07, 27.0: 0.08}
+# Spacing along x and y in metres, and how much log light is expected to vary at that scale.
+GRIDS = {
+    (1.0, 1.0): 0.04,
+    (3.0, 3.0): 0.04,
+    (9.0, 9.0): 0.05,
+    (27.0, 27.0): 0.08,
+    # Gutters, screens and lines of lamps make stripes.
+    (1.5, 300.0): 0.06,
+    (300.0, 1.5): 0.06,
+}
 NO_POSITION_SD = 1.0  # such a sensor may be anywhere, even on the roof
 GRID_SHIFT = 2 * CELL_BITS
 
@@ -43,9 +51,10 @@ def knots_near(x_m: Floats, y_m: Floats) -> Knots:
 
 def _corners(x_m: Floats, y_m: Floats) -> tuple[Indices, Floats]:
     keys, weights = [], []
-    for grid, spacing in enumerate(GRIDS):
-        corner = (grid << GRID_SHIFT) + cell_of(x_m, y_m, spacing)
-        across, along = (axis / spacing - np.floor(axis / spacing) for axis in (x_m, y_m))
+    for grid, (x_spacing, y_spacing) in enumerate(GRIDS):
+        x, y = x_m / x_spacing, y_m / y_spacing
+        corner = (grid << GRID_SHIFT) + cell_of(np.floor(x), np.floor(y), 1)
+        across, along = x - np.floor(x), y - np.floor(y)
         for right in (0, 1):
             for up in (0, 1):
                 keys.append(corner + (right << CELL_BITS) + up)

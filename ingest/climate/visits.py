@@ -11,7 +11,7 @@ import polars as pl
 from ingest.climate.arrays import Flags, Floats, Indices
 from ingest.climate.samples import cell_of
 
-CELL_M = 0.75
+CELL_M = 1.0
 LIT_UMOL = 8.0  # less is a sensor's offset, twilight or a work light
 KEPT_PER_PLACE = 5
 KEPT_AT_LEAST = 1500

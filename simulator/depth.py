@@ -38,7 +38,7 @@ def camera(width: int = 848, height: int = 480) -> dict[str, Any]:
 
 
 def mount(camera: Mapping[str, Any], **pose: float) -> Mount:
-    return Mount(*(camera[key] for key in ("width", "height", "fx", "fy", "ppx", "ppy")), **pose)
+    return Mount(**{key: camera[key] for key in ("width", "height", "fx", "fy", "ppx", "ppy")} | pose)
 
 
 def park(rng: np.random.Generator) -> Parking:
@@ -56,7 +56,8 @@ def _ranks(bench: Bench, pattern: int) -> Floats:
 
 @lru_cache(maxsize=16)
 def _neighbour(bench: Bench, age: int) -> Floats:
-    return bench.place(0.03 * age * (0.7 + 0.005 * _ranks(bench, age)), overhang_m=0.002 * age)
+    canopy = 0.03 * age * (0.7 + 0.005 * _ranks(bench, age))
+    return bench.place(canopy.astype(np.float32), overhang_m=0.002 * age)
 
 
 def render(camera: Mapping[str, Any], deciles_cm: Sequence[float] | None, *, seed: int) -> NDArray[np.uint16]:

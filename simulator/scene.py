@@ -13,7 +13,6 @@ Floats = NDArray[np.float32]
 
 CELL_M = 0.004
 PERCENTILES = (10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
-NO_PLANT = np.float32(-np.inf)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Bench:
         """How far inside the tray's edge each cell of a place lies."""
         rows, columns = self.cells
         x, y = (np.abs(np.arange(n) - (n - 1) / 2) * CELL_M for n in (columns, rows))
-        return np.minimum(self.width_m / 2 - x, self.length_m / 2 - y[:, None]).astype(np.float32)
+        return np.asarray(np.minimum(self.width_m / 2 - x, self.length_m / 2 - y[:, None]), dtype=np.float32)
 
     def place(self, canopy: Floats | None, *, overhang_m: float = 0.0) -> Floats:
         """A place's surface, given the canopy's height in each cell. None is a place without a tray."""
@@ -65,7 +64,7 @@ class Bench:
         inset = self.inset_m()
         tray = np.select([inset < 0, inset < self.rim_width_m], [self.floor_m, self.rim_height_m], 0.0)
         grows = (inset >= self.rim_width_m) | ((inset >= -overhang_m) & (canopy > 0.02) & (overhang_m > 0))
-        return np.maximum(tray, np.where(grows, canopy, NO_PLANT)).astype(np.float32)
+        return np.asarray(np.maximum(tray, np.where(grows, canopy, -np.inf)), dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -206,7 +205,7 @@ def sense(depth_m: Floats, sensor: Sensor, rng: np.random.Generator) -> NDArray[
     else:
         noise = rng.standard_normal(depth_m.shape, dtype=np.float32)
     units = np.rint((depth_m + noise * sensor.noise_at_1m * depth_m**2) / sensor.unit_m)
-    frame = np.clip(units, 0, 65535).astype(np.uint16)
+    frame: NDArray[np.uint16] = np.clip(units, 0, 65535).astype(np.uint16)
     if sensor.hole_px:
         glare = smooth_field(rng, (rows, columns), sensor.hole_px * zoom)
         frame *= glare >= np.quantile(glare[::4, ::4], sensor.holes)

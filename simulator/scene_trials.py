@@ -33,13 +33,15 @@ def bumpy(rng: np.random.Generator, cells: tuple[int, int], height_m: float) -> 
     """A closed canopy: plant-sized hills on a slow swell."""
     hills = rng.uniform(0.05, 0.15) * smooth_field(rng, cells, rng.uniform(0.05, 0.15) / CELL_M)
     swell = rng.uniform(0, 0.06) * smooth_field(rng, cells, 0.5 / CELL_M)
-    return np.maximum(height_m * (1 + hills + swell), 0).astype(np.float32)
+    return np.asarray(np.maximum(height_m * (1 + hills + swell), 0), dtype=np.float32)
 
 
 def patchy(rng: np.random.Generator, cells: tuple[int, int], height_m: float) -> Floats:
-    """A closed canopy with bare patches. Their share is kept off the deciles, where the truth itself jumps."""
+    """A closed canopy with bare patches. Their share lies between deciles, as the truth jumps there."""
     field = smooth_field(rng, cells, rng.uniform(0.15, 0.3) / CELL_M)
-    return bumpy(rng, cells, height_m) * (field > np.quantile(field, rng.choice([0.05, 0.15, 0.25])))
+    return np.where(
+        field > np.quantile(field, rng.choice([0.05, 0.15, 0.25])), bumpy(rng, cells, height_m), 0
+    )
 
 
 def seedlings(rng: np.random.Generator, cells: tuple[int, int], height_m: float) -> Floats:

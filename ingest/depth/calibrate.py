@@ -5,9 +5,9 @@ import threading
 import numpy as np
 import open3d
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ingest.depth.camera import Calibration, Camera, Outline, Plane, Region
+from ingest.depth.emptiness import check_is_empty, check_is_even, denoise, deviation
 from ingest.depth.grid import LEFT_BAND, NO_DATA, Flags, lay_grid, pixel_rays, plane_axes, sample
 from ingest.depth.measure import MIN_VALID, sunken_m
 from ingest.depth.outline import Array, View, find_outline
@@ -16,9 +16,6 @@ from ingest.depth.refusal import Refusal
 DISTANCES_M = (0.3, 5.0)
 MAX_TILT_DEG = 25
 
-_MAX_RAISED = 0.015
-_MAX_PLANTING_HOLES = 0.12
-_WIDEST_PLANTING_HOLE_M = 0.07
 _SEEDING = threading.Lock()  # Open3D has one random generator a process
 
 
@@ -35,19 +32,22 @@ def calibrate(depth: NDArray[np.uint16], camera: Camera, region: Region | None =
     if region:
         crop = region
     else:
-        _check_is_smooth(_smooth(_heights(points, plane), camera)[tray], plane, on_raft=False)
-        crop = _outline(points, rays, tray, plane, camera)
+        try:
+            crop = _outline(points, rays, tray, plane, camera)
+        except Refusal:  # plants hide the outline, and are the better reason
+            check_is_even(_heights(points, plane), tray, plane, camera, on_raft=False)
+            raise
         tray = _inside(crop, rays, plane)
         _check_depths(depth_m[tray], camera)
         plane = _refine(plane, points[tray])
 
     heights_m = _heights(points, plane)
-    _check_is_empty(_smooth(heights_m, camera), tray, plane, camera, on_raft=region is not None)
-    pixel_noise_m = round(_deviation(heights_m[tray]), 6)
+    check_is_empty(heights_m, tray, plane, camera, on_raft=region is not None)
+    pixel_noise_m = round(deviation(heights_m[tray]), 6)
     grid = lay_grid(camera, plane, crop, pixel_noise_m)
     fall = sample(depth, grid)[0]
     sampled_m = (1 - fall[tray.take(grid.pixels[0]) & (fall < NO_DATA)]) * plane.distance_m
-    sample_noise_m = round(_deviation(sampled_m), 6)
+    sample_noise_m = round(deviation(sampled_m), 6)
     return Calibration(
         camera=camera,
         plane=plane,
@@ -111,14 +111,14 @@ def _plane(normal: Array, distance_m: float) -> Plane:
     if not abs(normal[2]) > abs(scale) * np.cos(np.radians(MAX_TILT_DEG)) or distance_m / scale < 0.2:
         raise Refusal(
             f"no tray under the camera: nothing flat there faces it to within {MAX_TILT_DEG}°; point the "
-            "camera straight down at an empty tray"
+            "camera straight down at an empty tray, with no plants in it"
         )
     x, y, z = (normal / scale).round(7).tolist()
     return Plane(down=(x, y, z), distance_m=round(float(distance_m / scale), 6))
 
 
 def _refine(plane: Plane, points: Array) -> Plane:
-    """Least squares in inverse depth, which is linear across a plane and holds all of a stereo camera's noise."""
+    """Least squares in inverse depth, which is linear across a plane and is what a stereo camera measures."""
     points = points[np.isfinite(points[:, 2])]
     rays, inverse = points / points[:, 2:], 1 / points[:, 2]
     fitted = np.array(plane.down) / plane.distance_m
@@ -133,29 +133,14 @@ def _heights(points: Array, plane: Plane) -> Array:
     return np.asarray(plane.distance_m - points @ np.array(plane.down))
 
 
-def _deviation(heights_m: NDArray[np.floating]) -> float:
-    """The standard deviation, without outliers."""
-    heights_m = heights_m[np.isfinite(heights_m)]
-    miss = np.abs(heights_m - np.median(heights_m))
-    return float(np.sqrt(np.mean(miss[miss <= 6 * np.median(miss) + 0.001] ** 2)))
-
-
-def _smooth(heights_m: Array, camera: Camera) -> Array:
-    """Averaged over about half a degree. Clipping first keeps a deep gap from spreading onto the tray."""
-    valid, size = np.isfinite(heights_m), 2 * round(camera.fx / 500) + 1
-    total = ndimage.uniform_filter(np.where(valid, heights_m.clip(-0.06, None), 0), size)
-    share = ndimage.uniform_filter(valid.astype(float), size)
-    return np.asarray(np.where(valid, total / np.maximum(share, 1e-6), np.nan))
-
-
 def _crossings(rays: Array, plane: Plane, turn_deg: float = 0.0) -> Array:
     along = np.moveaxis(rays @ plane_axes(plane, turn_deg).T, -1, 0)
     return np.asarray(plane.distance_m * along[:2] / np.maximum(along[2], 0.2))
 
 
 def _outline(points: Array, rays: Array, middle: Flags, plane: Plane, camera: Camera) -> Outline:
-    heights_m = _smooth(_heights(points, plane), camera)
-    tolerance_m = 0.004 + 2 * _deviation(heights_m[middle])
+    heights_m = denoise(_heights(points, plane), camera)
+    tolerance_m = 0.004 + 2 * deviation(heights_m[middle])
     crossing_m, clear = _crossings(rays, plane), np.s_[:, round(LEFT_BAND * camera.width) :]
     # Some mounts are aimed at the tray and some hang over it, so start between the two.
     aim_m = _crossings(np.array([0.0, 0, 1]), plane) / 2
@@ -179,34 +164,3 @@ def _inside(outline: Outline, rays: Array, plane: Plane) -> Flags:
         )
     )
     return np.asarray(x & y)
-
-
-def _has_plants(how: str) -> Refusal:
-    return Refusal(
-        f"the tray is not empty: {how}, as with plants in it; calibrate on an empty tray (for a fixed camera "
-        "over a raft, give a region with --region X0,Y0,X1,Y1)"
-    )
-
-
-def _check_is_smooth(heights_m: Array, plane: Plane, *, on_raft: bool) -> float:
-    allowed_m = 0.001 + 0.004 * plane.distance_m**2
-    if on_raft:
-        # Fixed cameras hang high, where the projector's pattern fades and noise outgrows the square law.
-        allowed_m = max(allowed_m, 0.005 * plane.distance_m**3)
-    deviation_m = _deviation(heights_m)
-    if deviation_m > allowed_m:
-        raise _has_plants(f"its surface is uneven by ±{100 * deviation_m:.1f} cm")
-    return deviation_m
-
-
-def _check_is_empty(heights_m: Array, tray: Flags, plane: Plane, camera: Camera, *, on_raft: bool) -> None:
-    limit_m = 0.004 + 3 * _check_is_smooth(heights_m[tray], plane, on_raft=on_raft)
-    pixels = np.count_nonzero(tray & np.isfinite(heights_m))
-    raised, sunken = tray & (heights_m > limit_m), tray & (heights_m < -limit_m)
-    if (share := np.count_nonzero(raised) / pixels) > _MAX_RAISED:
-        raise _has_plants(f"{share:.0%} of it stands above the rest")
-    # Small hollows are a raft's planting holes. Wide ones are bare patches in a level canopy.
-    width = max(round(_WIDEST_PLANTING_HOLE_M * camera.fx / plane.distance_m), 3)
-    wide = ndimage.minimum_filter(sunken | np.isnan(heights_m), width) & sunken
-    if (share := np.count_nonzero(sunken) / pixels) > _MAX_PLANTING_HOLES or (share > 0.02 and wide.any()):
-        raise _has_plants(f"{share:.0%} of it lies below the rest")

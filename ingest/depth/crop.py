@@ -4,6 +4,7 @@ Every step in height between neighbouring samples votes for a side of the tray. 
 the calibrated size that the votes support best, drawn in wherever they say little.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -23,8 +24,9 @@ _BINS = 2 * (_REACH + _SLACK) + 1
 _PIECES = 10  # of a side
 _TURNS = np.radians(np.arange(-10.0, 10.5))
 _OFFSETS_M = _BIN_M * np.arange(-_REACH, _REACH + 1)
-_SEEN = 0.4
-_MARGIN_M = 0.012
+_SEEN, _SEEN_IN_PAIR = 0.25, 0.13
+_MARGIN_M, _CLEAR_OF_RIM_M = 0.004, 0.012
+_LEAST_SIDE_M = 0.08
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class Crop:
     def area_m2(self) -> float:
         return (self.high_m[0] - self.low_m[0]) * (self.high_m[1] - self.low_m[1])
 
-    def positions(self, a: Floats, b: Floats, fall: Floats) -> tuple[Floats, Floats]:
-        cos, sin = float(np.cos(self.turn)), float(np.sin(self.turn))
-        x, y = a * fall - self.centre_m[0], b * fall - self.centre_m[1]
+    def positions(self, a: Floats, b: Floats, fall: Floats | np.float32) -> tuple[Floats, Floats]:
+        cos, sin = np.float32(math.cos(self.turn)), np.float32(math.sin(self.turn))
+        x, y = a * fall - np.float32(self.centre_m[0]), b * fall - np.float32(self.centre_m[1])
         return cos * x + sin * y, cos * y - sin * x
 
     def holds(self, x: Floats, y: Floats) -> Flags:
@@ -87,36 +89,40 @@ def _plan_search(size_m: tuple[float, float]) -> _Search:
     )
 
 
-def _votes(fall: Floats, grid: Grid, outline: Outline, levels: Levels, axis: int) -> NDArray[np.float64]:
-    """[side, piece, bin] for one axis, flat. A clean drop all along a piece scores about 1."""
-    stride, across, along = (1, grid.a, grid.b) if axis == 0 else (grid.columns, grid.b, grid.a)
-    steps = np.abs(fall[stride:] - fall[:-stride]) > levels.step
-    links = np.flatnonzero(steps & grid.sees_edges[stride:] & grid.sees_edges[:-stride])
-    before, after = fall.take(links), fall.take(links + stride)
+def _votes(fall: Floats, grid: Grid, outline: Outline, levels: Levels) -> Floats:
+    """[side, piece, bin], flat. A clean drop all along a piece scores about 1."""
+    in_rows, in_columns = (
+        np.flatnonzero((np.abs(fall[stride:] - fall[:-stride]) > levels.step) & watched[:-stride])
+        for stride, watched in zip((1, grid.columns), grid.edge_links, strict=True)
+    )
+    links, split = np.concatenate([in_rows, in_columns]), in_rows.size
+    before, after = fall.take(links), fall.take(np.concatenate([in_rows + 1, in_columns + grid.columns]))
     upper, lower = np.minimum(before, after), np.maximum(before, after)
-    x = (across.take(links) + grid.step_m / 2) * upper - outline.centre_m[axis]
-    y = along.take(links) * upper - outline.centre_m[1 - axis]
+    x, y = grid.a.take(links) * upper - outline.centre_m[0], grid.b.take(links) * upper - outline.centre_m[1]
+    across = np.concatenate([x[:split], y[split:]]) + upper * (grid.step_m / 2)
+    along = np.concatenate([y[:split], x[split:]])
+    axis, size_m, length_m = np.repeat(
+        np.array([(0, 1), outline.size_m, outline.size_m[::-1]], np.float32), (split, in_columns.size), axis=1
+    )
 
-    high_side = x > 0
-    drops = (after > before) == high_side
-    leaves_below = (lower > levels.bottom) & (upper <= levels.bottom)
-    leaves_above = (upper < levels.top) & (lower >= levels.top) & (lower < NO_DATA)
-    drop = np.minimum((lower - upper) * (0.15 / levels.step), 0.5) * (upper <= levels.bottom)
-    strength = np.where(drops, drop + np.float32(0.7) * leaves_below, np.float32(0.5) * leaves_above)
+    # Any drop may be the tray's side, but a step out of the crop's own span of heights says much more.
+    high_side, from_crop = across > 0, upper <= levels.bottom
+    drop = np.minimum((lower - upper) * (0.15 / levels.step), 0.5) + np.float32(0.7) * (lower > levels.bottom)
+    outwards_down = (after > before) == high_side
+    to_taller = ~outwards_down & (upper < levels.top) & (lower >= levels.top) & (lower < NO_DATA)
+    strength = drop * (outwards_down & from_crop) + np.float32(0.5) * to_taller
 
-    length_m = outline.size_m[1 - axis]
-    piece = np.floor(y * (_PIECES / length_m) + _PIECES / 2)
-    out = np.rint((np.abs(x) - outline.size_m[axis] / 2) / _BIN_M) + (_REACH + _SLACK)
+    piece = np.floor(along * _PIECES / length_m + _PIECES / 2)
+    out = np.rint((np.abs(across) - size_m / 2) / _BIN_M) + (_REACH + _SLACK)
     counted = (piece >= 0) & (piece < _PIECES) & (out > 0) & (out < _BINS - 1)
-    cell = ((piece + np.float32(_PIECES) * high_side) * _BINS + out) * counted
-    strength *= upper * counted * (grid.step_m * _PIECES / length_m)
-    return np.asarray(np.bincount(cell.astype(np.intp), strength, 2 * _PIECES * _BINS), dtype=np.float64)
+    cell = (((2 * axis + high_side) * _PIECES + piece) * _BINS + out) * counted
+    strength *= upper * counted * (grid.step_m * _PIECES) / length_m
+    votes = np.bincount(cell.astype(np.intp), strength, 4 * _PIECES * _BINS)
+    return np.convolve(votes, (0.6, 1, 0.6), "same").astype(np.float32)
 
 
-def find_crop(fall: Floats, grid: Grid, outline: Outline, levels: Levels) -> Crop:
-    search = _plan_search(outline.size_m)
-    votes = np.concatenate([_votes(fall, grid, outline, levels, axis) for axis in (0, 1)])
-    votes = np.convolve(votes, (0.6, 1, 0.6), "same").astype(np.float32)
+def _find_sides(votes: Floats, search: _Search) -> tuple[float, list[float | None]]:
+    """The tray's turn, and how far out from its calibrated place each side is. None: it is hidden."""
     support = votes.take(search.lines, mode="clip").sum(axis=0) / _PIECES
     turn = int(np.argmax(support.max(axis=2).sum(axis=0) - search.turn_cost))
     sides = support[:, turn]
@@ -124,28 +130,37 @@ def find_crop(fall: Floats, grid: Grid, outline: Outline, levels: Levels) -> Cro
     sides = sides - np.sort(sides[:, : _REACH + 1], axis=1)[:, _REACH // 2, None]
     pairs = (sides[0::2, :, None] + sides[1::2, None, :] - search.pair_cost).reshape(2, -1).argmax(axis=1)
     best = [offset for pair in pairs.tolist() for offset in divmod(pair, _OFFSETS_M.size)]
-    found = [float(_OFFSETS_M[n]) if sides[side, n] > _SEEN else None for side, n in enumerate(best)]
+    score = sides[range(4), best].tolist()
+    seen = [score[n] > (_SEEN_IN_PAIR if score[n ^ 1] > _SEEN_IN_PAIR else _SEEN) for n in range(4)]
+    return float(_TURNS[turn]), [float(_OFFSETS_M[best[n]]) if seen[n] else None for n in range(4)]
 
-    turn_known = any(offset is not None for offset in found)
+
+def find_crop(fall: Floats, grid: Grid, outline: Outline, levels: Levels) -> Crop:
+    turn, found = _find_sides(_votes(fall, grid, outline, levels), _plan_search(outline.size_m))
+    askew = 0.0
+    if all(offset is None for offset in found):
+        turn, askew = 0.0, math.sin(math.radians(PARKING_DEG))
+    margin_m = outline.rim_m + _CLEAR_OF_RIM_M if outline.rim_m else _MARGIN_M
     reach = []
     for side, offset in enumerate(found):
         half, opposite = outline.size_m[side // 2] / 2, found[side ^ 1]
-        askew = (
-            0.0 if turn_known else float(np.sin(np.radians(PARKING_DEG))) * outline.size_m[1 - side // 2] / 2
-        )
         if offset is not None and opposite is not None:
-            # Leaves that overhang make the crop wider than its tray, about equally on both sides.
-            shift = min(offset, (offset - opposite) / 2)
+            # A crop is wider or narrower than its tray by about as much on both sides.
+            shift = min((offset - opposite) / 2, offset + 0.02)
         elif offset is not None:
             shift = offset - 0.01
         elif opposite is not None:
-            shift = -opposite - 0.02
+            shift = -opposite - 0.03
         else:
-            shift = -PARKING_M - askew
-        reach.append(max(half + shift - outline.rim_m - _MARGIN_M, half / 5))
-    return Crop(
-        outline.centre_m, float(_TURNS[turn]) * turn_known, (-reach[0], -reach[2]), (reach[1], reach[3])
-    )
+            shift = -PARKING_M - askew * outline.size_m[1 - side // 2] / 2
+        reach.append(half + shift - margin_m)
+    return Crop(outline.centre_m, turn, *_with_room(reach))
+
+
+def _with_room(reach: list[float]) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The low and high corners. A small tray is not drawn in to nothing."""
+    x, y = (max(_LEAST_SIDE_M - reach[side] - reach[side + 1], 0) / 2 for side in (0, 2))
+    return (-reach[0] - x, -reach[2] - y), (reach[1] + x, reach[3] + y)
 
 
 def strays(x: Floats, y: Floats, fall: Floats, crop: Crop, levels: Levels) -> NDArray[np.intp]:
@@ -155,4 +170,4 @@ def strays(x: Floats, y: Floats, fall: Floats, crop: Crop, levels: Levels) -> ND
     outside = np.stack([crop.low_m[0] - x, x - crop.high_m[0], crop.low_m[1] - y, y - crop.high_m[1]])
     beyond = outside.max(axis=0, initial=-np.inf)
     leaning = ((outside == beyond) & (beyond > 0.03)).sum(axis=1) > 30
-    return tall[(outside[leaning] > -0.06).any(axis=0)]
+    return tall.compress((outside[leaning] > -0.06).any(axis=0))

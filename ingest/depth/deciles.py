@@ -1,6 +1,5 @@
 """Deciles of height over the tray's area, as if seen from straight above and without noise."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
@@ -11,6 +10,7 @@ from ingest.depth.grid import NO_DATA, Floats, Grid
 SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
 
 _BIN_M = 0.0005
+_MOST_HIDDEN = 4.0  # cells; a longer shadow is the drop off the tray
 _SCORES = np.array([NormalDist().inv_cdf(share) for share in SHARES])
 _SPAN = 0.3  # in normal scores, either side of a decile
 _ASKED = np.array([[NormalDist().cdf(score + span) for score in _SCORES] for span in (-_SPAN, 0, _SPAN)])
@@ -32,12 +32,16 @@ def areas(fall: Floats, grid: Grid) -> Floats:
         extra = rise * (position[:-stride] * (0.5 / grid.step_m) + 0.25)
         # A sample's own slope is the gentler of its two links, and none on a ridge or beside a jump.
         before, after = extra[:-stride], extra[stride:]
-        own = np.maximum(np.minimum(before, after), np.minimum(np.maximum(before, after), 0))
-        area[stride:-stride] += own
-        own *= 0.5
-        before -= own
-        after -= own
-        to_next = extra * (rise > 0)
+        own = np.zeros_like(area)
+        np.maximum(
+            np.minimum(before, after), np.minimum(np.maximum(before, after), 0), out=own[stride:-stride]
+        )
+        area += own
+        extra -= 0.5 * (own[:-stride] + own[stride:])
+        # Behind a rounded shoulder the plant goes on, so up to half of what is hidden is as high as it.
+        shoulder, hidden, next_is_lower = (1.5 * own).clip(0, 0.5), extra.clip(0, _MOST_HIDDEN), rise > 0
+        to_next = (extra - hidden * shoulder[:-stride]) * next_is_lower
+        to_next += hidden * shoulder[stride:] * ~next_is_lower
         area[stride:] += to_next
         area[:-stride] += extra - to_next
     return area
@@ -51,7 +55,7 @@ def deciles_m(heights_m: Floats, area: Floats, *, noise_m: float) -> NDArray[np.
     under, deciles, over = lowest + _BIN_M * np.interp(_ASKED * below[-1], below, np.arange(below.size))
     # Around each decile the heights look like a normal of some deviation: take the noise's variance off it.
     spread = (over - under) / (2 * _SPAN)
-    narrowed = deciles - _SCORES * (spread - np.sqrt(np.maximum(spread**2 - math.pow(noise_m, 2), 0)))
+    narrowed = deciles - _SCORES * (spread - np.sqrt(np.maximum(spread**2 - noise_m**2, 0)))
     median = narrowed[4]
     narrowed[:4] = np.minimum(np.sort(narrowed[:4]), median)
     narrowed[5:] = np.maximum(np.sort(narrowed[5:]), median)

@@ -1,12 +1,13 @@
 """A frame's bytes: a 16-bit grey PNG, or raw little-endian Z16."""
 
+import io
 import struct
 import zlib
 from typing import Literal
 
-import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from ingest.depth.camera import MAX_SIDE_PX, Camera
 from ingest.depth.refusal import Refusal
@@ -36,7 +37,7 @@ def check_frame(data: bytes, format: FrameFormat) -> tuple[int, int] | None:
 
 
 def _checked_png(data: bytes) -> tuple[tuple[int, int], list[memoryview]]:
-    """The size, and the parts that hold the depths. Without the rest, no decoder rescales or warns."""
+    """The size, and the parts that hold the depths. Text and colour profiles never reach the decoder."""
     if not data.startswith(PNG_SIGNATURE):
         raise BadInput("the frame is not a PNG; send a 16-bit PNG, or raw Z16 as application/octet-stream")
     view, start, kinds = memoryview(data), len(PNG_SIGNATURE), list[bytes]()
@@ -51,7 +52,7 @@ def _checked_png(data: bytes) -> tuple[tuple[int, int], list[memoryview]]:
         if kinds[-1] in (b"IHDR", b"IDAT", b"IEND"):
             parts.append(view[start:end])
         start = end
-    if kinds[0] != b"IHDR" or len(parts[1]) != 25 or b"IDAT" not in kinds:
+    if kinds[0] != b"IHDR" or kinds.count(b"IHDR") > 1 or len(parts[1]) != 25 or b"IDAT" not in kinds:
         raise BadInput(_DAMAGED)
     width, height, bits, colour = struct.unpack_from(">IIBB", data, 16)
     if (bits, colour) != (16, 0):
@@ -68,8 +69,8 @@ def _checked_png(data: bytes) -> tuple[tuple[int, int], list[memoryview]]:
 def decode_png(data: bytes) -> NDArray[np.uint16]:
     parts = _checked_png(data)[1]
     try:
-        return np.asarray(imagecodecs.png_decode(b"".join(parts)), dtype=np.uint16)
-    except (imagecodecs.PngError, ValueError):
+        return np.asarray(Image.open(io.BytesIO(b"".join(parts)), formats=["png"]), dtype=np.uint16)
+    except (OSError, SyntaxError, ValueError):
         raise Refusal(_DAMAGED) from None
 
 
@@ -88,4 +89,6 @@ def decode_frame(data: bytes, format: FrameFormat, camera: Camera) -> NDArray[np
 
 
 def encode_png(depth: NDArray[np.uint16]) -> bytes:
-    return bytes(imagecodecs.png_encode(depth, level=1, filter=imagecodecs.PNG.FILTER.SUB))
+    file = io.BytesIO()
+    Image.fromarray(depth).save(file, "png", compress_level=1)
+    return file.getvalue()

@@ -1,7 +1,7 @@
 """The frame as a level camera would see it: samples on a square grid in the tray's plane.
 
 The ray through the node (a, b) meets something after `fall` times the way down to the plane. That point
-lies over (a·fall, b·fall), at a height of (1 − fall) times the camera's. So nothing is ever rotated per frame.
+lies over (a·fall, b·fall), at a height of (1 − fall) times the camera's: no frame needs rotating.
 """
 
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Grid:
     pixels: NDArray[np.intp]  # [pixels of a sample, nodes]
     fall_per_unit: Floats
     in_view: Flags
-    sees_edges: Flags  # clear of the frame's borders and its empty band, which are not the tray's edges
+    edge_links: Flags  # [axis, nodes]: where a step to the next node could be a side of the tray
     core: NDArray[np.intp]  # a few nodes that show the tray however the robot parks
     agreement: int  # pixels of one sample that differ by no more than this many units show one surface
 
@@ -85,6 +85,15 @@ def lay_grid(camera: Camera, plane: Plane, crop: Outline | Region, pixel_noise_m
     u, v = u.clip(1, camera.width - 2), v.clip(1, camera.height - 2)
     offsets = np.array(_MANY_PIXELS if pixel_noise_m > _NOISY_M else _FEW_PIXELS)
     rays = pixel_rays(camera, u + offsets[:, 1].mean(), v + offsets[:, 0].mean())
+    fall_per_unit = in_view * camera.depth_scale_m * (rays @ axes[2]) / plane.distance_m
+    noise_m = max(pixel_noise_m, 0.0015 * plane.distance_m**2)  # a calibration may be quieter than a scan
+    clear = in_view & (u > LEFT_BAND * camera.width)
+    links = np.zeros((2, a.size), bool)
+    for axis, (stride, position) in enumerate(((1, a), (across.size, b))):
+        outer = abs(position - centre[axis]) > half[axis] - 0.22
+        links[axis, :-stride] = (
+            (clear & outer)[:-stride] & clear[stride:] & (position[stride:] > position[:-stride])
+        )
     core = np.flatnonzero(in_view & (abs(a - centre[0]) < core_half[0]) & (abs(b - centre[1]) < core_half[1]))
     return Grid(
         columns=across.size,
@@ -92,11 +101,11 @@ def lay_grid(camera: Camera, plane: Plane, crop: Outline | Region, pixel_noise_m
         a=a.astype(np.float32),
         b=b.astype(np.float32),
         pixels=(v + offsets[:, :1]) * camera.width + u + offsets[:, 1:],
-        fall_per_unit=(camera.depth_scale_m * (rays @ axes[2]) / plane.distance_m).astype(np.float32),
+        fall_per_unit=fall_per_unit.astype(np.float32),
         in_view=in_view,
-        sees_edges=in_view & (u > LEFT_BAND * camera.width),
+        edge_links=links,
         core=core[:: 1 + core.size // 1500],
-        agreement=min(round(3.5 * pixel_noise_m / camera.depth_scale_m) + 1, 1500),
+        agreement=min(round(3.5 * noise_m / camera.depth_scale_m) + 1, 1500),
     )
 
 
@@ -120,5 +129,5 @@ def sample(depth: NDArray[np.uint16], grid: Grid) -> tuple[Floats, Flags]:
     fall /= np.maximum(count, 1)
     fall += first
     fall *= grid.fall_per_unit
-    np.putmask(fall, (count == 0) | ~grid.in_view, NO_DATA)
+    fall += (fall == 0) * NO_DATA
     return fall, valid[0]

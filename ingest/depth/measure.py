@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest.depth.camera import Calibration, Outline
+from ingest.depth.camera import Calibration, Camera, Outline
 from ingest.depth.crop import Crop, Levels, find_crop, strays
 from ingest.depth.deciles import areas, deciles_m
 from ingest.depth.grid import NO_DATA, Flags, Floats, Grid, lay_grid, sample
@@ -17,8 +17,8 @@ MAX_SUNKEN = 0.12
 MAX_BLOCKED = 0.01
 NEAREST_M = 0.15  # no RealSense of the D400 family that would hang over a tray sees closer
 
-_STANDS_CLEAR_M = 0.15  # above most of the canopy, and
-_ABOVE_GREENS_M = 0.33  # this high, is not part of the crop
+_LEAST_SAMPLES = 20
+_MOST_NOISE_M = 0.008  # beyond this, an empty tray's spread is its own roughness, which leaves cover
 
 
 @dataclass(frozen=True)
@@ -71,24 +71,22 @@ def measure(depth: NDArray[np.uint16], calibration: Calibration) -> Scan:
     _check_middle(seen, calibration)
     usual_fall = float(seen.core[seen.core.size // 2])
 
+    coverage = _coverage(seen, min(usual_fall, 1.0))
     nodes = np.flatnonzero(seen.on_tray)
+    if nodes.size < _LEAST_SAMPLES:
+        raise _no_whole_tray("next to nothing stands in its place")
     heights_m = (1 - seen.fall.take(nodes)) * above_m
-    sunken = heights_m < -sunken_m(calibration.sample_noise_m)
-    blocked = heights_m > _ceiling_m(seen, calibration)
+    blocked = heights_m > _ceiling_m((1 - usual_fall) * above_m, calibration.camera)
     if np.count_nonzero(blocked) > MAX_BLOCKED * nodes.size:
         raise _in_the_way(float(np.median(heights_m[blocked])), calibration)
-    coverage = _coverage(seen, min(usual_fall, 1.0))
-    if np.count_nonzero(sunken) >= (MAX_SUNKEN + calibration.sunken_share) * nodes.size:
-        raise Refusal(
-            f"no whole tray under the camera: {sunken.mean():.0%} of its place lies below the calibrated "
-            "plane; park within 8 cm of where the camera was calibrated"
-        )
+    sunken = heights_m < -sunken_m(calibration.sample_noise_m)
+    _check_is_whole(seen, nodes[sunken], nodes.size, calibration)
 
-    area = areas(seen.fall, seen.grid).take(nodes) * ~blocked
-    heights_m = heights_m.clip(None, calibration.camera.max_height_cm / 100)
-    heights_m *= ~sunken  # a planting hole is bare tray
-    # Noise falls with the square of the distance. What exceeds a D455's is the empty tray's own roughness.
-    noise_m = min(calibration.sample_noise_m, 0.004 * above_m**2) * usual_fall**2
+    area = areas(seen.fall, seen.grid).take(nodes)
+    area[blocked] = 0
+    area[sunken] = calibration.sunken_share > 0.002  # a planting hole is bare tray; a gap is not tray
+    heights_m[blocked | sunken] = 0
+    noise_m = min(calibration.sample_noise_m, _MOST_NOISE_M) * usual_fall**2
     deciles = (100 * np.maximum(deciles_m(heights_m, area, noise_m=noise_m), 0)).round(2).tolist()
     return Scan(height_cm=deciles[4], deciles_cm=tuple(deciles), coverage=round(coverage, 3))
 
@@ -101,8 +99,8 @@ def _check_middle(seen: Survey, calibration: Calibration) -> None:
     if fall > 3.5 or fall * above_m < max(NEAREST_M, 0.13 * above_m):
         raise Refusal(
             f"the depth unit cannot be right: the frame puts the tray {fall * above_m:.2f} m away, and the "
-            f"calibration {above_m:.2f} m; set the camera's depth unit to {calibration.camera.depth_scale_m:g} "
-            "m, or correct depth_scale_m and calibrate again"
+            f"calibration {above_m:.2f} m; set the device's unit to {calibration.camera.depth_scale_m:g} m, "
+            "or correct depth_scale_m and calibrate again"
         )
     height_m = (1 - fall) * above_m
     if height_m < -0.015 - calibration.sample_noise_m:
@@ -114,11 +112,25 @@ def _check_middle(seen: Survey, calibration: Calibration) -> None:
         raise _in_the_way(height_m, calibration)
 
 
-def _ceiling_m(seen: Survey, calibration: Calibration) -> float:
-    """The greatest height that can belong to this crop."""
-    usual_m = (1 - float(seen.core[seen.core.size // 2])) * calibration.plane.distance_m
-    tallest_m = calibration.camera.max_height_cm / 100
-    return min(tallest_m, max(1.3 * usual_m + _STANDS_CLEAR_M, _ABOVE_GREENS_M * tallest_m / 0.45))
+def _check_is_whole(seen: Survey, sunken: NDArray[np.intp], samples: int, calibration: Calibration) -> None:
+    """Refuse a crop that takes in much of the floor, or the gap between two trays."""
+    share = sunken.size / samples
+    if share > MAX_SUNKEN + calibration.sunken_share:
+        raise _no_whole_tray(f"{share:.0%} of its place lies below the calibrated plane")
+    if seen.crop is None or share < 0.005 + 1.5 * calibration.sunken_share:
+        return
+    low, high = np.array(seen.crop.low_m), np.array(seen.crop.high_m)
+    at_plane = seen.crop.positions(seen.grid.a[sunken], seen.grid.b[sunken], np.float32(1))
+    first, last = np.quantile(at_plane, (0.25, 0.75), axis=1)
+    narrow = (last - first < 0.08) & (first > low + 0.06) & (last < high - 0.06)
+    if np.any(narrow & (last - first > 0.25 * (high - low))[::-1]):
+        raise _no_whole_tray("the gap between two trays runs through its place")
+
+
+def _ceiling_m(usual_m: float, camera: Camera) -> float:
+    """The greatest height that can belong to a crop of this median."""
+    tallest_m = camera.max_height_cm / 100
+    return min(tallest_m, max(1.3 * usual_m + 0.15, 0.75 * tallest_m))
 
 
 def _coverage(seen: Survey, usual_fall: float) -> float:
@@ -128,10 +140,16 @@ def _coverage(seen: Survey, usual_fall: float) -> float:
     if seen.crop is not None:
         looking = looking & seen.crop.holds(*seen.crop.positions(grid.a, grid.b, np.float32(usual_fall)))
         in_view = min(np.count_nonzero(looking) * (grid.step_m * usual_fall) ** 2 / seen.crop.area_m2, 1)
-    valid = np.count_nonzero(looking & seen.valid) / max(np.count_nonzero(looking), 1)
+    valid = np.count_nonzero(looking & seen.valid) / max(int(np.count_nonzero(looking)), 1)
     if valid < MIN_VALID or valid * in_view < MIN_COVERAGE:
         raise _too_few(valid * in_view)
     return float(valid * in_view)
+
+
+def _no_whole_tray(why: str) -> Refusal:
+    return Refusal(
+        f"no tray under the camera, or only part of one: {why}; park within 8 cm of the tray's centre"
+    )
 
 
 def _too_few(share: float) -> Refusal:
@@ -143,6 +161,6 @@ def _too_few(share: float) -> Refusal:
 
 def _in_the_way(height_m: float, calibration: Calibration) -> Refusal:
     return Refusal(
-        f"something is in the way, {100 * height_m:.0f} cm above the tray; clear the view and scan again, or, "
-        f"if crops grow that tall, raise the camera's max_height_cm from {calibration.camera.max_height_cm:g}"
+        f"something is in the way, {100 * height_m:.0f} cm above the tray; clear the view and scan again (if "
+        f"crops grow that tall, raise the camera's max_height_cm from {calibration.camera.max_height_cm:g})"
     )

@@ -93,13 +93,13 @@ def _edges(view: View, out: Array, along: Array, width_m: float, bin_m: float) -
     return edges
 
 
-def _fitting_pair(low: list[_Edge], high: list[_Edge], size_m: float) -> tuple[_Edge, _Edge] | None:
+def _fitting_pair(opposite: list[list[_Edge]], size_m: float) -> tuple[_Edge, _Edge] | None:
     """The nearest two opposite edges that are a tray apart."""
-    for pair in sorted(product(low, high), key=lambda pair: pair[0].at_m + pair[1].at_m):
+    for pair in sorted(product(*opposite), key=lambda pair: pair[0].at_m + pair[1].at_m):
         least = size_m * (1 - _SIZE_TOLERANCE) - _WIDEST_RIM_M * sum(edge.rimmed for edge in pair)
         most = size_m * (1 + _SIZE_TOLERANCE) + 0.12 * sum(edge.walled for edge in pair)
         if least <= pair[0].at_m + pair[1].at_m <= most:
-            return pair
+            return pair[0], pair[1]
     return None
 
 
@@ -115,12 +115,12 @@ def find_outline(view: View, camera: Camera) -> Outline:
     ]
 
     def fit(size: tuple[float, float]) -> tuple[int, float]:
-        pairs = [(_fitting_pair(*sides[axis], size[axis]), size[axis]) for axis in (0, 1)]
+        pairs = [(_fitting_pair(sides[axis], size[axis]), size[axis]) for axis in (0, 1)]
         errors = [abs(pair[0].at_m + pair[1].at_m - side) for pair, side in pairs if pair]
         return len(errors), -sum(errors)
 
     size = max(size, (size[1], size[0]), key=fit)  # the tray may lie either way round
-    pairs = [_fitting_pair(*sides[axis], size[axis]) for axis in (0, 1)]
+    pairs = [_fitting_pair(sides[axis], size[axis]) for axis in (0, 1)]
     rims = [
         max((side - pair[0].at_m - pair[1].at_m) / 2, 0.0)
         for pair, side in zip(pairs, size, strict=True)
@@ -133,17 +133,19 @@ def find_outline(view: View, camera: Camera) -> Outline:
         nearest = [(sign, edges[0]) for sign, edges in zip((-1, 1), sides[axis], strict=True) if edges]
         if pair:
             centre[axis] += (pair[1].at_m - pair[0].at_m) / 2
-            if not any(edge.walled for edge in pair):
-                outer[axis] = pair[0].at_m + pair[1].at_m + 2 * rim_m
+            measured_m = pair[0].at_m + pair[1].at_m + 2 * rim_m
+            if abs(measured_m - size[axis]) > 0.02 and not any(edge.walled for edge in pair):
+                outer[axis] = measured_m
             used += pair
             continue
         # One edge places the tray where the other is out of view, or lies against the next tray.
         close = [(sign, edge) for sign, edge in nearest if edge.at_m < 0.5 * size[axis] + 0.25]
         if len(close) == 2 and not (any(pairs) and close[0][1].at_m + close[1][1].at_m > size[axis]):
+            across_cm = 100 * (close[0][1].at_m + close[1][1].at_m)
             raise Refusal(
-                f"no tray of {camera.tray_width_cm:g}×{camera.tray_length_cm:g} cm under the camera: the flat "
-                f"surface there is {100 * (close[0][1].at_m + close[1][1].at_m):.0f} cm across; use an empty "
-                f"tray, check the tray's size and the depth unit (depth_scale_m), or, {_USE_REGION}"
+                f"no tray of {camera.tray_width_cm:g}×{camera.tray_length_cm:g} cm under the camera: the "
+                f"flat surface there is {across_cm:.0f} cm across; use an empty tray, check the tray's size "
+                f"and the depth unit (depth_scale_m), or, {_USE_REGION}"
             )
         if close:
             sign, edge = min(close, key=lambda side: side[1].at_m)

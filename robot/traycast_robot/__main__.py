@@ -1,0 +1,3 @@
+from traycast_robot.cli import main
+
+main()

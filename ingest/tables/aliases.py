@@ -47,8 +47,8 @@ _ANYWHERE: Mapping[str, str] = {
     "placed_at": f"placed placedon {_MOMENT}",
     "cut_number": "cutno cutnr",
     "cut_height_cm": "cuttingheight",
-    "harvest_mass_g": "harvestweight harvestedmass harvestedweight freshweight freshmass netweight mass weight "
-    "yield",
+    "harvest_mass_g": "harvestweight harvestedmass harvestedweight freshweight freshmass netweight "
+    "mass weight yield",
     "weight_before_g": "massbefore",
     "weight_after_g": "massafter",
     "mass_kg": "weight orderedmass ordered",
@@ -81,7 +81,7 @@ def stem(column: str) -> str:
 @cache
 def aliases(layout: Layout) -> Mapping[str, str]:
     """Every name that the layout's columns go by, with the column."""
-    found = {}
+    found: dict[str, str] = {}
     for column in layout.columns:
         names = [*_ANYWHERE.get(column, "").split(), *_ONLY_IN.get((layout.name, column), "").split()]
         if COLUMNS[column].kind == "time":

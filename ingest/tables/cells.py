@@ -40,7 +40,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _INVISIBLE = dict.fromkeys((0x200B, 0xFEFF))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parsed:
     """A column's values, null where the cell is empty or bad."""
 
@@ -49,16 +49,19 @@ class Parsed:
     """What is wrong with each cell, null where nothing is; None for a column without faults."""
     note: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.faults is not None and self.faults.null_count() == len(self.faults):
+            self.faults = None
+
     def spread(self, distinct: pl.Series, cells: pl.Series) -> "Parsed":
         """From the result for each distinct cell, that for every cell."""
         places = cells.cast(pl.Enum(distinct)).to_physical()
-        has_faults = self.faults is not None and self.faults.null_count() < len(self.faults)
-        faults = self.faults.gather(places) if self.faults is not None and has_faults else None
+        faults = None if self.faults is None else self.faults.gather(places)
         return Parsed(self.values.gather(places), faults, self.note)
 
 
 def plain(cells: pl.Expr) -> pl.Expr:
-    """Trimmed, in lower case and with ordinary digits, spaces and minus signs; null for "n/a" and the like."""
+    """Trimmed, in lower case, with ordinary digits, spaces and minus signs; null for "n/a" and the like."""
     text = cells.str.normalize("NFKC").str.strip_chars().str.strip_prefix("'").str.to_lowercase()
     return pl.when(~text.is_in(_NULLS)).then(text.str.replace_all("[−–]", "-"))
 

@@ -109,7 +109,7 @@ def settle_order(
     if not doubtful:
         return orders[0]
     if all(_DOTTED.fullmatch(text) for text in telling):
-        # People who write 09.10.2023 mean October. Loggers offer dots with any order, so a log must bear it out.
+        # People mean October by 09.10.2023. Loggers offer dots in any order, so a log must bear it out.
         day_first, month_first = (_span(meant[order] for meant in telling.values()) for order in orders)
         if not is_log or day_first < month_first or (day_first == month_first and semicolons):
             return DateOrder.DMY

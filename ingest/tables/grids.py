@@ -27,19 +27,10 @@ _HEAD_BYTES = 100_000
 _SPARE_CELLS = 25_000_000  # a cell takes a byte or more of its file; only padding needs more cells than bytes
 _SPARE_COLUMNS = 2  # read beyond the header, to notice a row that has too many cells
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# In order of preference. A few accented letters fit many code pages equally well.
-_ENCODINGS = (
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp932",
-    "gb18030",
-    "cp949",
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# A lone accent fits any code page, and codes full of punctuation look like a mess in all. So these two are
+# taken whenever their text is no messier than this, in charset-normalizer's measure.
+_PREFERRED = {"utf_8": 3.5, "cp1252": 0.1}
 
 
 @dataclass(frozen=True)
@@ -87,11 +78,17 @@ def _check_size(*, rows: int, columns: int, size: int, max_rows: int) -> None:
 
 def _text_grids(data: bytes, max_rows: int) -> Iterator[Grid]:
     matches = charset_normalizer.from_bytes(
-        data, cp_isolation=list(_ENCODINGS), threshold=1.0, preemptive_behaviour=False
+        data, cp_isolation=_ENCODINGS, threshold=max(_PREFERRED.values()), preemptive_behaviour=False
     )
-    if not matches:
+    preferred = (
+        match
+        for name, mess in _PREFERRED.items()
+        for match in matches
+        if name in match.could_be_from_charset and match.chaos <= mess
+    )
+    match = next(preferred, matches.best())
+    if match is None:
         raise BadInput("this is neither text nor a workbook; save the table as CSV or .xlsx")
-    match = min(matches, key=_unlikeliness)
     text = str(match).removeprefix("\ufeff").rstrip("\r\n\x1a\x00")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -103,11 +100,6 @@ def _text_grids(data: bytes, max_rows: int) -> Iterator[Grid]:
         rows = islice(csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True), HEAD_ROWS)
         description = f"{encoding} text, separated by {_SEPARATORS[separator]}"
         yield Grid(description, separator, list(rows), partial(_split, text, separator, max_rows))
-
-
-def _unlikeliness(match: charset_normalizer.CharsetMatch) -> tuple[bool, float, int]:
-    rank = min(_ENCODINGS.index(name) for name in match.could_be_from_charset if name in _ENCODINGS)
-    return "utf_8" not in match.could_be_from_charset, match.chaos, rank
 
 
 def _split(text: str, separator: str, max_rows: int, width: int) -> pl.DataFrame:

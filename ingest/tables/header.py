@@ -218,9 +218,10 @@ def _with_unit(heading: Heading, column: str, below: list[str], options: ReadOpt
     if unit == UNITS["in"] and ours.dimension != "length":
         unit = None  # as in "Temp in" and "Temp out"
     if (unit and unit.dimension != ours.dimension) or (written and not unit):
+        theirs = unit.symbol if unit else " ".join(written[0].split())[:40]
         raise BadInput(
-            f'"{heading.text}" is in {unit.symbol if unit else " ".join(written[0].split())[:40]}, which cannot be '
-            f"turned into {column}; give it in {ours.symbol}, or leave it out with {options.column_hint(column, '')}"
+            f'"{heading.text}" is in {theirs}, which cannot be turned into {column}; '
+            f"give it in {ours.symbol}, or leave it out with {options.column_hint(column, '')}"
         )
     return replace(heading, unit=unit)
 

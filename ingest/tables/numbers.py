@@ -188,7 +188,7 @@ def _checked(values: pl.Series, name: str) -> Parsed:
         kept=pl.when(good).then(value).cast(DTYPES[column.kind]),
         fault=pl.when(bad).then(pl.lit(f"is not {expected}; {fix}")),
     )
-    return Parsed(kept, faults if faults.null_count() < len(faults) else None)
+    return Parsed(kept, faults)
 
 
 def _all_between(values: pl.Series, low: float, high: float) -> bool:

@@ -118,7 +118,7 @@ def _faults(
     layout: Layout,
 ) -> list[pl.Expr]:
     """For each check that some row may fail, its message on those rows. The most telling comes first."""
-    faults = []
+    faults: list[pl.Expr] = []
     width = len(header.headings)
     for spare in grid.get_columns()[width:]:
         if spare.null_count() < len(spare):

@@ -143,7 +143,7 @@ def _offset_minutes(zone: str, timezone: ZoneInfo | None) -> int | None:
 
 
 def _distinct_days(split: pl.DataFrame) -> list[str]:
-    """Those that may be dates. A century has 36,525 days, so any far beyond that number are something else."""
+    """Those that may be dates. A century has 36,525 days, so any far beyond that are something else."""
     days = split["day"].drop_nulls().unique(maintain_order=True)
     return days.filter(days.str.contains("[0-9]")).head(100_000).to_list()
 
@@ -175,7 +175,7 @@ def _at_offset(offset: pl.Expr) -> pl.Expr:
 
 def _dates(split: pl.DataFrame, order: DateOrder | None, timezone: ZoneInfo | None) -> Parsed:
     """A moment falls on the site's date. Midnight is only how programs write a date, whatever its offset."""
-    day = pl.when(pl.col("wall").is_not_null()).then("date")
+    day: pl.Expr = pl.when(pl.col("wall").is_not_null()).then("date")
     if timezone:
         local = _at_offset(pl.col("offset")).dt.convert_time_zone(timezone.key).dt.date()
         day = pl.coalesce(pl.when(pl.col("seconds") > 0).then(local), day)
@@ -200,13 +200,14 @@ def _moments(
     unknown_zone = pl.lit("has a time zone that is not known; write an offset such as +02:00")
     values, faults = rows.select(
         value=pl.coalesce(_at_offset(pl.col("offset")), local.values),
-        fault=_unreadable("time", "2025-04-19 14:30", order)
-        .when(pl.col("offset").is_null() & ~is_local)
-        .then(unknown_zone)
-        .otherwise(pl.lit(local.faults)),
+        fault=pl.coalesce(
+            _unreadable("time", "2025-04-19 14:30", order),
+            pl.when(pl.col("offset").is_null() & ~is_local).then(unknown_zone),
+            pl.lit(local.faults),
+        ),
     )
     note = local.note
     if heading.offset_minutes is not None:
         hours, minutes = divmod(abs(heading.offset_minutes), 60)
         note = f"times at UTC{'-' if heading.offset_minutes < 0 else '+'}{hours:02}:{minutes:02}"
-    return Parsed(values, faults if faults.null_count() < len(faults) else None, note)
+    return Parsed(values, faults, note)

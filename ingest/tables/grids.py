@@ -37,7 +37,7 @@ _PREFERRED = {"utf_8": 3.5, "cp1252": 0.1}
 class Grid:
     description: str
     separator: str | None
-    """None for a sheet, whose numbers are numbers and leave no doubt about their decimal mark."""
+    """None for a sheet."""
     head: list[list[str]]
     """The first rows, among which the header is."""
     load: Callable[[int], pl.DataFrame]

@@ -22,7 +22,6 @@ def reasons_to_skip(rows: pl.DataFrame, header: Header) -> pl.Series:
     first = pl.coalesce(pl.all())
     filled = pl.sum_horizontal(pl.all().is_not_null())
     undated = ~pl.any_horizontal(pl.nth(n).str.contains(_DATE).fill_null(False) for n in dated)
-    summary = pl.any_horizontal(pl.all().str.contains(_SUMMARY))
     repeats = [_is_like(above, header) for above in header.grid.head[header.row : header.first_row]]
     _refuse_other_header(cells.filter(~repeats[0]), header)
     reason = (
@@ -30,7 +29,7 @@ def reasons_to_skip(rows: pl.DataFrame, header: Header) -> pl.Series:
         .then(pl.lit("empty"))
         .when(pl.any_horizontal(repeats))
         .then(pl.lit("header again"))
-        .when(undated & summary)
+        .when(undated & first.str.contains(_SUMMARY))
         .then(pl.lit("totals"))
         .when(first.str.contains(_RULE) & undated)
         .then(pl.lit("note"))

@@ -22,7 +22,6 @@ _NUMBER_AND_UNIT = r"^(?<number>[-+]?[0-9.,](?:[0-9.,'’ ]*[0-9.,])?(?:e[-+]?[0
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _NO_READING = [-9999.0, -7999.0, -6999.0, -999.9, -999.0, -888.88]  # loggers' codes for a sensor that is out
 _DECIMALS = 6  # kept after converting a unit, so that 68 °F is 20 °C exactly
-_LEAST_LIKELY_GRAMS = 10  # below this, "1.812" g is more likely 1812 g than a weighing to the milligram
 
 
 def parse_numbers(columns: Mapping[str, pl.Series], header: Header) -> dict[str, Parsed]:
@@ -57,7 +56,12 @@ def _is_clean(cells: pl.Series, values: pl.Series, name: str, header: Header) ->
     """Whether every cell is a number as programs write it, with no reason to take a point for thousands."""
     if values.null_count() > cells.null_count() or header.grid.separator == ";":
         return False
-    return not (_in_grams(name, header) and values.is_between(1, _LEAST_LIKELY_GRAMS, closed="none").any())
+    return not _has_few_grams(values, name, header)
+
+
+def _has_few_grams(values: pl.Series, name: str, header: Header) -> bool:
+    """1.812 g is more likely to mean 1812 g than a weighing to the milligram."""
+    return _in_grams(name, header) and values.is_between(1, 100).any()
 
 
 def _in_grams(name: str, header: Header) -> bool:
@@ -122,22 +126,22 @@ def _file_mark(spelt: pl.DataFrame, name: str, file_marks: set[Mark], header: He
     doubtful = _doubtful(spelt)
     if doubtful.is_empty():
         return "."
-    if not _marks_shown(spelt):
-        separator, has_comma = header.grid.separator, doubtful["number"].str.contains(",").any()
-        if separator is None and not has_comma:
-            return "."
-        if len(file_marks) == 1:
-            return next(iter(file_marks))
-        if _in_grams(name, header):
-            if has_comma and separator == ",":
-                return "."
-        elif not has_comma and separator != ";":
-            return "."
+    if not _marks_shown(spelt) and (mark := _customary_mark(doubtful, name, file_marks, header)):
+        return mark
     cell, *values = doubtful.select("cell", ".", ",").row(0)
     raise BadInput(
         f'{name} "{cell}" could be {min(values, key=abs):g} or {max(values, key=abs):g}; '
         "save the file without thousands marks, or with a number of decimals other than three"
     )
+
+
+def _customary_mark(doubtful: pl.DataFrame, name: str, file_marks: set[Mark], header: Header) -> Mark | None:
+    separator = header.grid.separator
+    if separator and len(file_marks) == 1:  # a sheet's number cells say nothing about its text cells
+        return next(iter(file_marks))
+    if doubtful["number"].str.contains(",").any():
+        return "." if separator in (",", None) and _in_grams(name, header) else None
+    return None if separator == ";" or _has_few_grams(doubtful["."], name, header) else "."
 
 
 def _parse_spellings(spelt: pl.DataFrame, mark: Mark, name: str, header: Header) -> Parsed:

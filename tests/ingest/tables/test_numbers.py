@@ -56,12 +56,12 @@ def test_three_decimals_in_an_ordinary_csv_are_decimals():
     ]
 
 
-def test_a_number_cell_of_a_workbook_is_never_in_doubt():
-    sheet = [
-        ["tray_id", "harvested_on", "cut_height_cm", "harvest_mass_g"],
-        ["T1", "2025-04-02", "3,5", 1.812],
-    ]
-    assert column(read(workbook(A=sheet), HARVESTS), "harvest_mass_g") == [1.812]
+def test_a_workbooks_numbers_and_typed_text_are_each_read_on_their_own():
+    head = ["tray_id", "harvested_on", "cut_height_cm", "harvest_mass_g"]
+    sheet = [head, ["T1", "2025-04-02", "3,5", 112.625]]
+    assert column(read(workbook(A=sheet), HARVESTS), "harvest_mass_g") == [112.625]
+    with pytest.raises(BadInput, match="could be"):
+        read(workbook(A=[head, ["T1", "2025-04-02", 3.5, "1.812"]]), HARVESTS)
 
 
 def test_a_columns_limits_settle_its_decimal_mark():

@@ -124,7 +124,7 @@ def _may_start_with_year(spellings: Mapping[str, Meanings]) -> bool:
         return False  # 02-Apr-25 is how spreadsheets write 2 April
     days = [meant[DateOrder.YMD] for meant in spellings.values()]
     years = {day.year for day in days}
-    return max(years) - min(years) < 2 or len(years) <= len({day.day for day in days})
+    return len(years) <= len({day.day for day in days})
 
 
 def _mixed_orders(spellings: Mapping[str, Meanings], options: ReadOptions) -> BadInput:

@@ -245,6 +245,8 @@ def _resembles(heading: Heading, column: str, layout: Layout) -> bool:
     starts = {"".join(heading.words[:n]) for n in range(1, len(heading.words))}
     if COLUMNS[column].kind == "number" and len(stem(column)) > 1 and not starts.isdisjoint(names):
         return True
+    if column in ("temp_c", "par_umol") and heading.unit and (unit := our_unit(column)):
+        return heading.unit.dimension == unit.dimension  # nothing else in a log has these units
     written = {"".join(heading.words), "".join(_bare(heading))}
     return any(
         sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= _MISSPELLING_RATIO

@@ -1,4 +1,4 @@
-"""What one cell of a header says: a name, and perhaps a unit, an offset from UTC or a date order."""
+"""What one cell of a header says: a name, and perhaps a unit, a time zone or a date order."""
 
 import re
 import unicodedata
@@ -14,6 +14,7 @@ MAX_HEADING_LENGTH = 200
 
 _LOGGER_SERIAL = re.compile(r"\(?\s*(?:lgr|sen) s/n.*|#\s*\d{4,}.*|^ch:? ?\d+ ?-")
 _OFFSET = re.compile(r"(?<![a-z])(?:gmt|utc)(?![a-z])(?:\s*([+\-−])\s*(\d{1,2})(?::?(\d\d))?)?")
+_ZONE = re.compile(r"[(\[]((?!GMT[)\]])[A-Z]{2,4}T(?:/[A-Z]{2,4}T)?|[A-Z][a-z]+/[A-Z][\w/-]+)[)\]]")
 _DATE_PATTERN = re.compile(r"(?<![a-z])(d{1,2}|m{1,2}|y{2,4})[-/.](?:d{1,2}|m{1,3})[-/.](?:d{1,2}|y{2,4})")
 _CLOCK_PATTERN = re.compile(r"h{1,2}:mm(?::ss)?")
 _ORDER_STARTING_WITH = {"d": DateOrder.DMY, "m": DateOrder.MDY, "y": DateOrder.YMD}
@@ -32,10 +33,16 @@ class Heading:
     offset_minutes: int | None = None
     date_order: DateOrder | None = None
 
+    @property
+    def zone(self) -> str | None:
+        """As in `Time (CET/CEST)` or `Time (Europe/Oslo)`."""
+        found = _ZONE.search(self.text)
+        return found[1] if found else None
+
 
 def stated_offset(text: str) -> int | None:
     """Minutes east of UTC in text such as `Date Time, GMT-04:00`."""
-    found = _OFFSET.search(text.casefold())
+    found = _OFFSET.search(_ZONE.sub("", text).casefold())
     if not found:
         return None
     sign, hours, minutes = found.groups(default="0")
@@ -61,7 +68,9 @@ def read_heading(cell: str, layout: Layout) -> Heading:
 
 @lru_cache(maxsize=4096)
 def _read_heading(text: str, layout: Layout) -> Heading:
-    plain = _LOGGER_SERIAL.sub("", unicodedata.normalize("NFKC", text.replace("º", "°")).casefold())
+    plain = _LOGGER_SERIAL.sub(
+        "", unicodedata.normalize("NFKC", _ZONE.sub("", text).replace("º", "°")).casefold()
+    )
     offset, order = stated_offset(plain), stated_date_order(plain)
     for pattern in (_OFFSET, _DATE_PATTERN, _CLOCK_PATTERN):
         plain = pattern.sub(" ", plain)

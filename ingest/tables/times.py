@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from ingest.tables.cells import Parsed, plain
 from ingest.tables.clock_changes import to_utc
 from ingest.tables.dates import Meanings, meanings, settle_order
 from ingest.tables.header import Header
+from ingest.tables.headings import Heading
 from ingest.tables.options import DateOrder, ReadOptions
 
 _CLOCK = (
@@ -196,7 +197,8 @@ def _moments(
         .otherwise("offset")
     )
     is_local = pl.col("offset").is_null() & pl.col("zone").is_null()
-    local = to_utc(rows.select(pl.when(is_local).then("wall")).to_series(), rows["source"], options.timezone)
+    wall = rows.select(pl.when(is_local).then("wall")).to_series()
+    local = _in_stated_zone(wall, rows["source"], name, heading, options)
     unknown_zone = pl.lit("has a time zone that is not known; write an offset such as +02:00")
     values, faults = rows.select(
         value=pl.coalesce(_at_offset(pl.col("offset")), local.values),
@@ -211,3 +213,22 @@ def _moments(
         hours, minutes = divmod(abs(heading.offset_minutes), 60)
         note = f"times at UTC{'-' if heading.offset_minutes < 0 else '+'}{hours:02}:{minutes:02}"
     return Parsed(values, faults, note)
+
+
+def _in_stated_zone(
+    wall: pl.Series, sources: pl.Series, name: str, heading: Heading, options: ReadOptions
+) -> Parsed:
+    """A header's `(CET)` may mean the site's time or a clock that never changes, so it must fit both."""
+    zone = heading.zone
+    if zone and "/" in zone and zone in available_timezones():
+        return to_utc(wall, sources, ZoneInfo(zone))
+    local = to_utc(wall, sources, options.timezone)
+    if zone and options.timezone:
+        in_force = local.values.drop_nulls().dt.convert_time_zone(options.timezone.key).dt.to_string("%Z")
+        if others := set(in_force.unique()) - set(zone.split("/")):
+            hint = options.column_hint(name, f"{heading.text} (GMT+N)")
+            raise BadInput(
+                f'"{heading.text}" says {zone}, but the site was on {min(others)} for some of its rows; '
+                f"give the clock's offset with {hint}, or take {zone} out of the header"
+            )
+    return local

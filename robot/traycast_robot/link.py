@@ -18,7 +18,7 @@ import httpx
 from traycast_robot.errors import RobotError
 from traycast_robot.items import Item, Reading, readings_item
 
-_ITEM_FAULTS = frozenset({400, 409, 413, 415, 422})
+_ITEM_FAULTS = frozenset({409, 413, 415, 422})
 _PROBLEM_TYPE = "urn:traycast:problem:"
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _MAX_DETAIL_LENGTH = 500

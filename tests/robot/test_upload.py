@@ -62,7 +62,7 @@ NOT_AN_ACKNOWLEDGEMENT = {
     "a proxy's 413": (413, b"too large", {}),
     "another service's 422": (422, {"type": "about:blank", "detail": "no"}, {}),
     "hang-up": None,
-    **{str(status): problem(status) for status in (401, 403, 404, 408, 429, 500, 503)},
+    **{str(status): problem(status) for status in (400, 401, 403, 404, 408, 429, 500, 503)},
 }
 
 

@@ -65,6 +65,12 @@ def test_a_misspelt_optional_column_is_asked_about(heading):
     assert column(read(text, DAYS, columns={"height_cm": ""}), "height_cm") == [None]
 
 
+@pytest.mark.parametrize("heading", ["T (°C)", "Celsius(°C)", "Temp outside"])
+def test_the_only_temperature_of_a_log_is_not_left_out_silently(heading):
+    with pytest.raises(BadInput, match="meant as temp_c"):
+        read_log(f"Time,{heading},RH\n{NOON},20,50")
+
+
 def test_unrelated_columns_are_ignored_and_reported():
     table = read("tray_id,variety,transplanted_on,harvested_by,notes\nT1,Oak,2025-04-02,Ann,ok", PLANTINGS)
     assert 'ignored columns: "harvested_by", "notes"' in table.report()

@@ -146,6 +146,24 @@ def test_an_offset_in_the_header_or_a_title_outranks_the_site_but_not_the_cell()
     assert column(titled, "measured_at") == [utc(2025, 4, 13, 9)]
 
 
+@pytest.mark.parametrize(
+    ("zone", "hour"), [("CEST", 8), ("CET/CEST", 8), ("America/New_York", 14), ("GMT", 10)]
+)
+def test_a_zone_named_in_the_header_is_obeyed(zone, hour):
+    assert column(log("2025-04-13 10:00", heading=f"Date-Time ({zone})"), "measured_at") == [
+        utc(2025, 4, 13, hour)
+    ]
+
+
+@pytest.mark.parametrize("zone", ["CET", "EDT", "GMT/BST"])
+def test_a_zone_that_the_site_was_not_on_needs_its_offset(zone):
+    heading = f"Time ({zone})"
+    with pytest.raises(BadInput, match="site was on CEST"):
+        log("2025-04-13 10:00", heading=heading)
+    table = log("2025-04-13 10:00", heading=heading, columns={"measured_at": f"{heading} (GMT+1)"})
+    assert column(table, "measured_at") == [utc(2025, 4, 13, 9)]
+
+
 def test_a_time_without_offset_or_site_is_a_bad_row():
     assert "no offset" in log("2025-04-13 10:00", timezone=None).errors[0].detail
 

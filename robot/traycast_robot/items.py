@@ -16,6 +16,7 @@ from traycast_robot.errors import RobotError
 
 Kind = Literal["frame", "readings"]
 Reading = Mapping[str, Any]
+Place = Mapping[str, Any]
 
 _QUANTITIES = ("par_umol", "temp_c", "humidity_pct", "led_pct")
 _READING_FIELDS = ("sensor_id", "measured_at", "x_m", "y_m", "zone", *_QUANTITIES)
@@ -39,19 +40,9 @@ def encode_png(depth: Depth) -> bytes:
     return png.getvalue()
 
 
-def frame_item(
-    depth: Depth,
-    *,
-    tray_id: str,
-    camera_id: str,
-    taken_at: datetime | str,
-    x_m: float | None = None,
-    y_m: float | None = None,
-    zone: str | None = None,
-) -> Item:
-    labels = {"tray_id": _name("tray_id", tray_id), "camera_id": _name("camera_id", camera_id)}
-    place = _place(x_m, y_m, zone)
-    return Item("frame", {**labels, "taken_at": _moment("taken_at", taken_at), **place}, encode_png(depth))
+def frame_item(depth: Depth, *, tray_id: str, camera_id: str, taken_at: datetime | str, place: Place) -> Item:
+    names = {"tray_id": _name("tray_id", tray_id), "camera_id": _name("camera_id", camera_id)}
+    return Item("frame", {**names, "taken_at": _moment("taken_at", taken_at), **place}, encode_png(depth))
 
 
 def readings_item(rows: Iterable[Reading]) -> Item:
@@ -69,7 +60,7 @@ def checked_readings(readings: Iterable[Reading]) -> list[Reading]:
         source = {
             "sensor_id": _name("sensor_id", reading.get("sensor_id")),
             "measured_at": _moment("measured_at", reading.get("measured_at")),
-            **_place(reading.get("x_m"), reading.get("y_m"), reading.get("zone")),
+            **checked_place(reading.get("x_m"), reading.get("y_m"), reading.get("zone")),
         }
         if measured := _numbers({name: reading.get(name) for name in _QUANTITIES}):
             rows.append(source | measured)
@@ -109,7 +100,7 @@ def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
     return numbers
 
 
-def _place(x_m: object, y_m: object, zone: object) -> dict[str, Any]:
+def checked_place(x_m: object, y_m: object, zone: object) -> Place:
     position = _numbers({"x_m": x_m, "y_m": y_m})
     # A position that is lost must not become none at all: that would hold for the whole site.
     if len(position) != 2 and (x_m is not None or y_m is not None):

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from traycast_robot.combine import Depth
 from traycast_robot.errors import RobotError
-from traycast_robot.items import Item, Reading, checked_readings, frame_item, readings_item
+from traycast_robot.items import Item, Reading, checked_place, checked_readings, frame_item, readings_item
 
 FORMAT = 1
 
@@ -62,11 +62,8 @@ class Spool:
         zone: str | None = None,
     ) -> None:
         """On return the frame is on disk."""
-        self._add(
-            frame_item(
-                depth, tray_id=tray_id, camera_id=camera_id, taken_at=taken_at, x_m=x_m, y_m=y_m, zone=zone
-            )
-        )
+        place = checked_place(x_m, y_m, zone)
+        self._add(frame_item(depth, tray_id=tray_id, camera_id=camera_id, taken_at=taken_at, place=place))
 
     def add_readings(self, readings: Iterable[Reading]) -> int:
         """On return they are on disk. Gives the count of those that had a quantity."""

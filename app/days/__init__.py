@@ -1,0 +1,1 @@
+"""Each planting's daily features, derived or imported."""

@@ -1,0 +1,67 @@
+"""Deriving the marked dates' days again from readings, placements and scans."""
+
+from collections.abc import Callable
+from datetime import date, timedelta
+
+import polars as pl
+from sqlalchemy import Connection
+
+from app.days import marks, queries
+from app.frames.queries import scans_between
+from app.placements.queries import placements_during
+from app.plantings.queries import trays_planted_on
+from app.readings.queries import readings_between
+from ingest.climate.span import MARGIN, MEMORY_DAYS
+from ingest.columns import CLIMATE
+from ingest.depth.daily import LOOKBACK_DAYS, day_heights
+from ingest.site import Site
+
+
+def rebuild_days(db: Connection, *, site: Site, through: date, progress: Callable[[str], None]) -> list[date]:
+    """Rebuild each marked date in a transaction of its own, oldest first. Only one rebuild may run."""
+    rebuilt = []
+    day = date.min
+    # The counter is read before the facts, so one that arrives meanwhile leaves its date marked.
+    while mark := marks.next_mark(db, after=day, through=through):
+        day, counter = mark
+        stored, *earlier = queries.evidence_back_from(db, day, MEMORY_DAYS)
+        rows, evidence = None, b""
+        if queries.has_facts(db, site.start_of(day), site.end_of(day)):
+            progress(f"Rebuilding {day}")
+            rows, evidence = _derive(db, day, earlier, site)
+            rebuilt.append(day)
+        queries.replace_derived(db, day, rows)
+        if evidence != stored:
+            queries.replace_evidence(db, day, evidence)
+        marks.clear_mark(db, day, counter)
+        if evidence != stored:
+            marks.mark_spans(db, [(day + timedelta(days=1), day + timedelta(days=MEMORY_DAYS))], site=site)
+        db.commit()
+    return rebuilt
+
+
+def _derive(db: Connection, day: date, earlier: list[bytes], site: Site) -> tuple[pl.DataFrame, bytes]:
+    # pvlib takes most of a second to load, and a night with nothing to derive does not need it.
+    from ingest.climate.daily import day_climate
+    from ingest.sun import sun_up
+
+    start, end = site.start_of(day), site.end_of(day)
+    planted = trays_planted_on(db, day)
+    trays = planted["tray_id"]
+    # Nothing after the day's end is read: a forecast uses no data from after its date.
+    readings = readings_between(db, start - MARGIN, end)
+    climate = day_climate(
+        readings, placements_during(db, trays.to_list(), start, end), trays, earlier, site, day
+    )
+
+    scans = scans_between(db, site.start_of(day - timedelta(days=LOOKBACK_DAYS)), end)
+    scans = scans.join(planted, on="tray_id", how="semi", maintain_order="left")
+    scans = scans.with_columns(
+        date=pl.col("taken_at").dt.convert_time_zone(site.timezone.key).dt.date(),
+        sun_up=sun_up(scans["taken_at"], site),
+    )
+    heights = day_heights(scans, planted.filter("ends").select("tray_id", "cut_height_cm"), day)
+
+    rows = climate.days.join(heights, on="tray_id", how="full", coalesce=True)
+    known = pl.any_horizontal(pl.col(*CLIMATE, "height_cm").is_not_null(), pl.col("^.*_coverage$") > 0)
+    return rows.filter(known).sort("tray_id"), climate.evidence

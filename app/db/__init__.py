@@ -1,0 +1,1 @@
+"""Postgres: the connection, the embedded cluster, migrations and bulk transfer."""

@@ -1,0 +1,49 @@
+"""Bringing a database's schema up to this release's."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, Engine, text
+
+from app.db.locks import Lock, hold
+from app.errors import Conflict
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+# The newest migration. Knowing it here saves every command from loading Alembic.
+REVISION = "0001"
+
+
+def stored_revision(db: Connection) -> str | None:
+    if db.scalar(text("SELECT to_regclass('alembic_version')")) is None:
+        return None
+    revision: str | None = db.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+def refuse_newer(revision: str | None, *, what: str) -> None:
+    if revision is not None and revision > REVISION:
+        raise Conflict(
+            f"{what} has schema {revision}, newer than this Traycast's ({REVISION}); upgrade Traycast"
+        )
+
+
+def migrate(engine: Engine) -> None:
+    with engine.begin() as db:
+        revision = stored_revision(db)
+        refuse_newer(revision, what="the database")
+        if revision != REVISION:
+            from alembic import command
+
+            hold(db, Lock.SCHEMA)
+            # Waiting behind a long query would queue every robot behind us.
+            db.execute(text("SET LOCAL lock_timeout = '30s'"))
+            command.upgrade(alembic_config(db), "head")
+
+
+def alembic_config(db: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", "migrations:.")
+    return config

@@ -1,0 +1,1 @@
+"""A simulated greenhouse, served as a real one would be."""

@@ -1,0 +1,67 @@
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from sqlalchemy import Connection, Row, text
+
+from app.db.engine import driver
+
+# SQL about a planting `p`, its variety `v` and that variety's medians `m`. A blank takes the next in line.
+PLANNED_HARVEST_ON = (
+    "COALESCE(p.planned_harvest_on, p.transplanted_on + COALESCE(v.days_to_harvest, m.days_to_harvest))"
+)
+CUT_HEIGHT_CM = "COALESCE(p.cut_height_cm, p.harvest_cut_height_cm, v.cut_height_cm, m.cut_height_cm)"
+
+_OUTLOOK = text(f"""
+    SELECT t.name AS tray_id, v.name AS variety, p.transplanted_on, p.ended_on, p.harvested_on,
+           {PLANNED_HARVEST_ON} AS harvest_on, {CUT_HEIGHT_CM} AS cut_height_cm,
+           CASE WHEN p.planned_harvest_on IS NULL THEN v.days_to_harvest IS NULL END AS harvest_on_is_median,
+           CASE WHEN COALESCE(p.cut_height_cm, p.harvest_cut_height_cm) IS NULL
+                THEN v.cut_height_cm IS NULL END AS cut_height_is_median,
+           f.as_of, f.last_scan_on, f.curve, f.notes, r.method, r.model_version
+    FROM (SELECT * FROM plantings WHERE tray_key = :tray AND transplanted_on <= :day
+          ORDER BY transplanted_on DESC LIMIT 1) p
+    JOIN trays t ON t.key = p.tray_key
+    JOIN varieties v ON v.key = p.variety_key
+    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id AND as_of <= :day
+                       ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
+    LEFT JOIN runs r ON r.id = f.run_id
+    LEFT JOIN variety_medians m ON m.run_id = f.run_id AND m.variety_key = p.variety_key""")
+
+
+def find_outlook(db: Connection, tray_key: str, day: date) -> Row[*tuple[Any, ...]] | None:
+    """The tray's latest planting by that date, with its plan and the latest forecast by then, if any."""
+    return db.execute(_OUTLOOK, {"tray": tray_key, "day": day}).first()
+
+
+def insert_run(db: Connection, *, as_of: date, model_version: int | None, method: str) -> int:
+    query = "INSERT INTO runs (as_of, model_version, method) VALUES (:as_of, :version, :method) RETURNING id"
+    run_id: int = db.scalars(text(query), {"as_of": as_of, "version": model_version, "method": method}).one()
+    # Counted back from each variety's own last harvest, so that one out of season keeps its medians.
+    medians = """
+        INSERT INTO variety_medians
+        SELECT :run, v.key,
+               round(percentile_cont(0.5) WITHIN GROUP (ORDER BY harvested_on - transplanted_on)),
+               percentile_disc(0.5) WITHIN GROUP (ORDER BY COALESCE(harvest_cut_height_cm, p.cut_height_cm))
+        FROM varieties v,
+        LATERAL (SELECT max(harvested_on) AS last FROM plantings
+                 WHERE variety_key = v.key AND harvested_on <= :as_of) latest,
+        LATERAL (SELECT * FROM plantings
+                 WHERE variety_key = v.key AND harvested_on BETWEEN last - 29 AND last OFFSET 0) p
+        GROUP BY v.key"""
+    db.execute(text(medians), {"run": run_id, "as_of": as_of})
+    return run_id
+
+
+def insert_forecasts(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Each row is (planting_id, as_of, run_id, last_scan_on, curve, baseline, notes)."""
+    # A planting may have been deleted while its forecast was being made.
+    query = text("SELECT id FROM plantings WHERE id = ANY(CAST(:ids AS bigint[])) FOR KEY SHARE")
+    remaining = set(db.scalars(query, {"ids": [row[0] for row in rows]}))
+    statement = """COPY forecasts (planting_id, as_of, run_id, last_scan_on, curve, baseline, notes)
+                   FROM STDIN (FORMAT binary)"""
+    with driver(db).cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types(["int8", "date", "int4", "date", "bytea", "bytea", "text[]"])
+        for row in rows:
+            if row[0] in remaining:
+                copy.write_row(row)

@@ -1,0 +1,1 @@
+"""Depth frames, and the scans measured from them."""

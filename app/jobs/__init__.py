@@ -1,0 +1,1 @@
+"""The long-running processes: workers, the scheduler and their supervisor."""

@@ -1,0 +1,32 @@
+"""The scheduler. It starts the night when it is due, in a process of its own that gives its memory back."""
+
+import logging
+from datetime import UTC, datetime
+
+from app.forecasts.nights import due_night
+from app.jobs import children
+from app.jobs.lifetime import Life
+from app.store import Store
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 10
+
+
+def run_scheduler(store: Store, life: Life) -> None:
+    life.every(_LOOK_SECONDS, lambda: _run_due_night(store, life))
+    life.stopping.wait()
+
+
+def _run_due_night(store: Store, life: Life) -> None:
+    with store.engine.connect() as db:
+        as_of = due_night(db, site=store.site, settings=store.settings, now=datetime.now(UTC))
+    if as_of is None:
+        return
+    night = children.start(store.settings, "due-night")
+    while night.poll() is None:
+        if life.stopping.wait(0.2):
+            children.stop([night])  # it is still due, and runs again at the next start
+            return
+    if night.returncode:
+        log.error("the night of %s ended with status %s, and will be tried again", as_of, night.returncode)

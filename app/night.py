@@ -1,0 +1,81 @@
+"""What happens at night."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+
+from sqlalchemy import Connection
+
+from app.days.rebuild import rebuild_days
+from app.db.engine import DATABASE_DOWN
+from app.db.locks import Lock, locked_connection
+from app.errors import Invalid
+from app.forecasts import nights
+from app.forecasts.issuing import Run, issue_forecasts, train_model, training_is_due
+from app.store import Store
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[str], None]
+# Training is what runs a machine out of memory, so a night that keeps being killed goes without.
+_ATTEMPTS_WITH_TRAINING = 2
+
+
+def run_night(store: Store, *, as_of: date, train: bool | None = None, progress: Progress = log.info) -> Run:
+    """Run it now, with no data or model from after `as_of`. By default it trains when that is due."""
+    if as_of > store.site.today():
+        raise Invalid(f"{as_of} is still to come; give --as-of a date up to {store.site.today()}")
+    with locked_connection(store.engine, Lock.NIGHT) as db:
+        return _run(db, store, as_of, train, progress, datetime.now(UTC))
+
+
+def run_night_if_due(store: Store, *, now: datetime) -> Run | None:
+    # Asked under the lock, so that of two schedulers the second finds it done.
+    with locked_connection(store.engine, Lock.NIGHT) as db:
+        as_of = nights.due_night(db, site=store.site, settings=store.settings, now=now)
+        return _run(db, store, as_of, None, log.info, now) if as_of else None
+
+
+def _run(
+    db: Connection, store: Store, as_of: date, train: bool | None, progress: Progress, now: datetime
+) -> Run:
+    attempt = nights.begin_night(db, as_of, now=now)
+    db.commit()
+    try:
+        rebuild_days(db, site=store.site, through=as_of, progress=progress)
+        if train is None:
+            train = training_is_due(db, as_of=as_of, every_days=store.settings.retrain_days)
+        if train:
+            _train(db, as_of, progress, attempt)
+        progress("Forecasting")
+        run = issue_forecasts(db, as_of=as_of)
+        nights.record_night(db, as_of, status="done")
+        db.commit()  # planners go from the old forecasts to the new ones here, all at once
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        db.rollback()
+        nights.record_night(db, as_of, status="failed", error=repr(error))
+        db.commit()
+        raise
+    return run
+
+
+def _train(db: Connection, as_of: date, progress: Progress, attempt: int) -> None:
+    """A failure is recorded, and leaves the night's forecasts to the current model."""
+    failure = None
+    try:
+        if attempt > _ATTEMPTS_WITH_TRAINING:
+            failure = f"skipped, because the run was killed {attempt - 1} times; check the machine's memory"
+        else:
+            train_model(db, as_of=as_of, progress=progress)
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        log.exception("training failed")
+        db.rollback()
+        failure = repr(error)
+    if failure:
+        progress(f"Training failed ({failure}); the current model serves")
+    nights.record_night(db, as_of, training_error=failure)
+    db.commit()

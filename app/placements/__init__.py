@@ -1,0 +1,1 @@
+"""Where each tray stands, from when."""

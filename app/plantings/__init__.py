@@ -1,0 +1,1 @@
+"""Trays, varieties, plantings and their harvests."""

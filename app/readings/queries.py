@@ -1,0 +1,102 @@
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, text
+
+from app.days.marks import MARK_DATES
+from app.db.copy import read_rows
+from app.db.engine import driver
+from ingest.columns import QUANTITIES
+
+# A reading as stored: its key (measured_at, sensor_key), then VALUES.
+Reading = tuple[Any, ...]
+VALUES = ("zone", "x_m", "y_m", *QUANTITIES)
+
+_COLUMNS = ", ".join(("measured_at", "sensor_key", *VALUES))
+_TYPES = ("timestamptz", "text", "text", *["float8"] * (len(VALUES) - 1))
+_COPY = f"COPY readings ({_COLUMNS}) FROM STDIN (FORMAT binary)".encode()
+_SENT = f"unnest({', '.join(f'%b::{kind}[]' for kind in _TYPES)}) AS sent({_COLUMNS})"
+_NOTE_ARRIVAL = text(f"""
+    WITH heard AS (
+        INSERT INTO sensors
+        SELECT * FROM unnest(CAST(:keys AS text[]), CAST(:names AS text[]), CAST(:last AS timestamptz[]))
+        ON CONFLICT (key) DO UPDATE SET last_measured_at = excluded.last_measured_at
+        WHERE sensors.last_measured_at < excluded.last_measured_at)
+    {MARK_DATES}""")
+
+
+def copy_readings(db: Connection, readings: Sequence[Reading]) -> None:
+    """The quickest way in. It fails whole if any key is taken."""
+    with driver(db).cursor() as cursor, cursor.copy(_COPY) as copy:
+        copy.set_types(_TYPES)
+        for reading in readings:
+            copy.write_row(reading)
+
+
+def insert_new(db: Connection, readings: Sequence[Reading]) -> set[int]:
+    """Insert those whose key is free, in the order given, and say which they were."""
+    query = f"""
+        WITH sent AS (SELECT *, row_number() OVER () - 1 AS place FROM {_SENT}),
+        added AS (INSERT INTO readings ({_COLUMNS}) SELECT {_COLUMNS} FROM sent
+                  ON CONFLICT DO NOTHING RETURNING measured_at, sensor_key)
+        SELECT place FROM sent JOIN added USING (measured_at, sensor_key)"""
+    return {place for (place,) in driver(db).execute(query.encode(), _by_column(readings), prepare=False)}
+
+
+def lock_stored(db: Connection, readings: Sequence[Reading]) -> list[Reading]:
+    """The stored readings under the same keys. Only a later statement sees what others just committed."""
+    query = f"""
+        SELECT stored.* FROM unnest(%b::timestamptz[], %b::text[]) AS sent(moment, sensor), LATERAL (
+            SELECT {_COLUMNS} FROM readings WHERE measured_at = moment AND sensor_key = sensor FOR UPDATE
+        ) stored"""
+    return driver(db).execute(query.encode(), _by_column(readings)[:2], binary=True).fetchall()
+
+
+def overwrite(db: Connection, readings: Sequence[Reading]) -> None:
+    query = f"""
+        INSERT INTO readings ({_COLUMNS}) SELECT * FROM {_SENT} ON CONFLICT (measured_at, sensor_key)
+        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in VALUES)}"""
+    driver(db).execute(query.encode(), _by_column(readings))
+
+
+def _by_column(readings: Sequence[Reading]) -> list[list[Any]]:
+    return [list(column) for column in zip(*readings, strict=True)]
+
+
+def note_arrival(
+    db: Connection, last_heard: Mapping[str, datetime], names: Mapping[str, str], dates: list[date]
+) -> None:
+    """Record when each sensor was last heard, and mark the dates, in one round trip."""
+    keys = sorted(last_heard)
+    sensors = {"keys": keys, "names": [names[key] for key in keys], "last": [last_heard[key] for key in keys]}
+    db.execute(_NOTE_ARRIVAL, {**sensors, "dates": dates})
+
+
+def delete_readings(
+    db: Connection, sensor_key: str, start: datetime, end: datetime
+) -> tuple[int, datetime, datetime]:
+    """Delete a sensor's readings from `start` to `end`, both included. Gives their count, first and last."""
+    query = """
+        WITH gone AS (DELETE FROM readings WHERE sensor_key = :key AND measured_at BETWEEN :start AND :end
+                      RETURNING measured_at)
+        SELECT count(*), min(measured_at), max(measured_at) FROM gone"""
+    count, first, last = db.execute(text(query), {"key": sensor_key, "start": start, "end": end}).one()
+    return count, first, last
+
+
+def is_known_sensor(db: Connection, sensor_key: str) -> bool:
+    return bool(db.scalar(text("SELECT true FROM sensors WHERE key = :key"), {"key": sensor_key}))
+
+
+def list_sensors(db: Connection, *, limit: int | None, offset: int) -> pl.DataFrame:
+    query = "SELECT name AS sensor_id, last_measured_at FROM sensors ORDER BY key LIMIT :limit OFFSET :offset"
+    return read_rows(db, query, limit=limit, offset=offset)
+
+
+def readings_between(db: Connection, start: datetime, end: datetime) -> pl.DataFrame:
+    query = f"""
+        SELECT sensor_key AS sensor_id, measured_at, x_m, y_m, zone, {", ".join(QUANTITIES)}
+        FROM readings WHERE measured_at >= :start AND measured_at < :end"""
+    return read_rows(db, query, start=start, end=end)

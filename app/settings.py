@@ -1,0 +1,38 @@
+"""Settings, each read from the `TRAYCAST_*` variable of its name."""
+
+import os
+from datetime import time
+from pathlib import Path
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.errors import Invalid
+
+
+def _default_home() -> Path:
+    # Postgres will not run as root, and no other user can get into root's own home.
+    return Path("/var/lib/traycast") if os.geteuid() == 0 else Path.home() / ".local/share/traycast"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRAYCAST_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=_default_home)
+    database_url: SecretStr | None = None
+    night_at: time = time(1, 0)
+    retrain_days: int = Field(default=7, ge=1, le=365)
+    webhook_url: SecretStr | None = None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Invalid(f"TRAYCAST_{str(first['loc'][0]).upper()}: {first['msg']}") from None

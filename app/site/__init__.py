@@ -1,0 +1,1 @@
+"""The one facility that a database serves."""

@@ -1,0 +1,1 @@
+"""Who may call, and in which role."""

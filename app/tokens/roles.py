@@ -1,0 +1,7 @@
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    ROBOT = "robot"
+    PLANNER = "planner"
+    ADMIN = "admin"

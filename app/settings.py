@@ -3,6 +3,7 @@
 import os
 from datetime import time
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -23,11 +24,30 @@ class Settings(BaseSettings):
     night_at: time = time(1, 0)
     retrain_days: int = Field(default=7, ge=1, le=365)
     webhook_url: SecretStr | None = None
+    keep_frames_days: int | None = Field(default=None, ge=1, le=36_500)
+    reserve_gb: float = Field(default=3, ge=0, le=1e9)
+    disk_path: Path | None = None
+    disk_gb: float | None = Field(default=None, gt=0, le=1e9)
+    log_format: Literal["json", "text"] | None = None
 
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
+
+    @field_validator("night_at")
+    @classmethod
+    def _local(cls, night_at: time) -> time:
+        if night_at.tzinfo:
+            raise ValueError("give the site's own time with no offset, as in 01:00")
+        return night_at
+
+    @field_validator("disk_path")
+    @classmethod
+    def _present(cls, path: Path | None) -> Path | None:
+        if path and not path.exists():
+            raise ValueError(f"{path} does not exist; name a folder on the database's disk")
+        return path
 
 
 def read_settings() -> Settings:

@@ -34,6 +34,14 @@ def partition_name(table: Table, start: date) -> str:
     return f"{table.name}_{start:%Y%m%d}"
 
 
+def partition_sizes(db: Connection, table: Table) -> dict[date, int]:
+    """The bytes on disk of each partition, by its first date."""
+    query = """
+        SELECT right(relname, 8), COALESCE(pg_total_relation_size(oid), 0) FROM pg_class
+        WHERE oid IN (SELECT inhrelid FROM pg_inherits WHERE inhparent = to_regclass(:table))"""
+    return {date.fromisoformat(start): size for start, size in db.execute(text(query), {"table": table.name})}
+
+
 def add_partitions(engine: Engine, table: Table, moments: Iterable[datetime]) -> None:
     """Make sure that `table` can hold rows of these moments. Partitions follow UTC dates."""
     days = {moment.astimezone(UTC).date() for moment in moments}

@@ -1,0 +1,1 @@
+"""Running for years: the disk, the state of the system, health and metrics."""

@@ -27,6 +27,7 @@ _OFFSETS_M = _BIN_M * np.arange(-_REACH, _REACH + 1)
 _SEEN, _SEEN_IN_PAIR = 0.25, 0.13
 _MARGIN_M, _CLEAR_OF_RIM_M = 0.004, 0.012
 _LEAST_SIDE_M = 0.08
+_LEANS_IN_M = 0.06
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _plan_search(size_m: tuple[float, float]) -> _Search:
 
     shift, growth = abs(_OFFSETS_M - _OFFSETS_M[:, None]) / 2, _OFFSETS_M + _OFFSETS_M[:, None]
     cost = 0.3 * shift + 5 * np.maximum(shift - PARKING_M - 0.015, 0)
-    cost += 2 * abs(growth) + 8 * np.maximum(-growth - 0.02, 0) + 8 * np.maximum(growth - 0.06, 0)
+    cost += 2 * abs(growth) + 3 * np.maximum(-growth - 0.02, 0) + 8 * np.maximum(growth - 0.06, 0)
     too_far = shift > 0.45 * np.array(size_m)[:, None, None]
     turn_cost = 0.5 * abs(_TURNS) + 5 * np.maximum(abs(_TURNS) - np.radians(PARKING_DEG + 1), 0)
     return _Search(
@@ -106,11 +107,12 @@ def _votes(fall: Floats, grid: Grid, outline: Outline, levels: Levels) -> Floats
     )
 
     # Any drop may be the tray's side, but a step out of the crop's own span of heights says much more.
-    high_side, from_crop = across > 0, upper <= levels.bottom
-    drop = np.minimum((lower - upper) * (0.15 / levels.step), 0.5) + np.float32(0.7) * (lower > levels.bottom)
-    outwards_down = (after > before) == high_side
+    high_side, plane = across > 0, 1 + 1.5 * levels.step
+    outwards_down, not_sunken = (after > before) == high_side, upper <= plane
+    leaves_span = (lower > plane) | ((lower > levels.bottom) & (upper <= levels.bottom))
+    drop = np.minimum((lower - upper) * (0.15 / levels.step), 0.5) + np.float32(0.7) * leaves_span
     to_taller = ~outwards_down & (upper < levels.top) & (lower >= levels.top) & (lower < NO_DATA)
-    strength = drop * (outwards_down & from_crop) + np.float32(0.5) * to_taller
+    strength = drop * (outwards_down & not_sunken) + np.float32(0.5) * to_taller
 
     piece = np.floor(along * _PIECES / length_m + _PIECES / 2)
     out = np.rint((np.abs(across) - size_m / 2) / _BIN_M) + (_REACH + _SLACK)
@@ -164,10 +166,12 @@ def _with_room(reach: list[float]) -> tuple[tuple[float, float], tuple[float, fl
 
 
 def strays(x: Floats, y: Floats, fall: Floats, crop: Crop, levels: Levels) -> NDArray[np.intp]:
-    """Samples of a taller neighbour that leans in: above the middle of the tray, and so is much outside."""
+    """Samples of a neighbour that leans in: near a side, and taller than anything further inside."""
     tall = np.flatnonzero(fall < levels.top)
-    x, y = x.take(tall), y.take(tall)
+    x, y, fall = x.take(tall), y.take(tall), fall.take(tall)
     outside = np.stack([crop.low_m[0] - x, x - crop.high_m[0], crop.low_m[1] - y, y - crop.high_m[1]])
     beyond = outside.max(axis=0, initial=-np.inf)
-    leaning = ((outside == beyond) & (beyond > 0.03)).sum(axis=1) > 30
-    return tall.compress((outside[leaning] > -0.06).any(axis=0))
+    own = np.sort(fall[beyond < -_LEANS_IN_M])
+    foreign = fall < (own[4] - 1.5 * levels.step if own.size > 4 else levels.top)
+    leaning = ((outside == beyond) & (foreign & (beyond > 0.03))).sum(axis=1) > 30
+    return tall.compress(foreign & (outside[leaning] > -_LEANS_IN_M).any(axis=0))

@@ -47,7 +47,7 @@ def check_is_even(heights_m: Heights, tray: Flags, plane: Plane, camera: Camera,
     if rough_m > 0.001 + 0.0045 * above_m**2 + far_m or np.isnan(surface_m).all():
         raise _has_plants(f"its surface is rough by ±{100 * rough_m:.1f} cm")
     hills_m = deviation(_average(surface_m, max(round(_PLANT_M * camera.fx / above_m), 3)))
-    if hills_m > max(0.002 + 0.0007 * above_m**2 + far_m, 0.6 * deviation(surface_m)):
+    if hills_m > max(0.002 + 0.0011 * above_m**2 + far_m, 0.7 * deviation(surface_m)):
         raise _has_plants(f"its surface is uneven by ±{100 * hills_m:.1f} cm")
     return noise_m
 

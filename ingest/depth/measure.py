@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ingest.depth.camera import Calibration, Camera, Outline
 from ingest.depth.crop import Crop, Levels, find_crop, strays
-from ingest.depth.deciles import areas, deciles_m
+from ingest.depth.deciles import areas, deciles_m, hole_weights
 from ingest.depth.grid import NO_DATA, Flags, Floats, Grid, lay_grid, sample
 from ingest.depth.refusal import Refusal
 
@@ -18,6 +18,7 @@ MAX_BLOCKED = 0.01
 NEAREST_M = 0.15  # no RealSense of the D400 family that would hang over a tray sees closer
 
 _LEAST_SAMPLES = 20
+_FEW_HOLES = 50
 _MOST_NOISE_M = 0.008  # beyond this, an empty tray's spread is its own roughness, which leaves cover
 
 
@@ -57,7 +58,7 @@ def survey(depth: NDArray[np.uint16], calibration: Calibration) -> Survey:
 
     step = (0.005 + 3 * noise_m) / above_m
     tail = core.size // 200
-    levels = Levels(float(core[tail]) - step, min(float(core[-1 - tail]) + step, 1 + 1.5 * step), step)
+    levels = Levels(float(core[tail]) - step, float(core[-1 - tail]) + step, step)
     crop = find_crop(fall, grid, outline, levels)
     x, y = crop.positions(grid.a, grid.b, fall)
     on_tray = crop.holds(x, y) & (fall < NO_DATA)
@@ -69,9 +70,9 @@ def measure(depth: NDArray[np.uint16], calibration: Calibration) -> Scan:
     seen = survey(depth, calibration)
     above_m = calibration.plane.distance_m
     _check_middle(seen, calibration)
-    usual_fall = float(seen.core[seen.core.size // 2])
+    usual_fall = min(float(seen.core[seen.core.size // 2]), 1.0)
 
-    coverage = _coverage(seen, min(usual_fall, 1.0))
+    looking, coverage = _coverage(seen, usual_fall)
     nodes = np.flatnonzero(seen.on_tray)
     if nodes.size < _LEAST_SAMPLES:
         raise _no_whole_tray("next to nothing stands in its place")
@@ -82,13 +83,32 @@ def measure(depth: NDArray[np.uint16], calibration: Calibration) -> Scan:
     sunken = heights_m < -sunken_m(calibration.sample_noise_m)
     _check_is_whole(seen, nodes[sunken], nodes.size, calibration)
 
-    area = areas(seen.fall, seen.grid).take(nodes)
+    heights_m[blocked | sunken] = 0
+    area = areas(seen.fall, seen.grid, seen.on_tray)
     area[blocked] = 0
     area[sunken] = calibration.sunken_share > 0.002  # a planting hole is bare tray; a gap is not tray
-    heights_m[blocked | sunken] = 0
+    holes = np.flatnonzero(looking & (seen.fall == NO_DATA))
+    if holes.size > _FEW_HOLES:
+        area *= hole_weights(seen.grid, nodes, holes)
+    unseen = 0.985 * int(np.count_nonzero(looking)) * usual_fall**2 - float(area.sum())
+    if hidden := max(unseen, 0) * _stands_apart(seen, calibration):
+        heights_m, area = np.append(heights_m, np.float32(0)), np.append(area, np.float32(hidden))
+
     noise_m = min(calibration.sample_noise_m, _MOST_NOISE_M) * usual_fall**2
     deciles = (100 * np.maximum(deciles_m(heights_m, area, noise_m=noise_m), 0)).round(2).tolist()
     return Scan(height_cm=deciles[4], deciles_cm=tuple(deciles), coverage=round(coverage, 3))
+
+
+def _stands_apart(seen: Survey, calibration: Calibration) -> float:
+    """From 0 for a closed canopy to 1 for plants on bare tray.
+
+    A shadow that ends beyond the crop leaves area without a sample. Between such plants, it is bare tray.
+    """
+    if seen.crop is None:
+        return 0.0
+    ground = 1 - sunken_m(calibration.sample_noise_m) / 2 / calibration.plane.distance_m
+    bare = 1 - int(np.searchsorted(seen.core, np.float32(ground))) / seen.core.size
+    return min(max(bare / 0.15 - 1, 0), 1)
 
 
 def _check_middle(seen: Survey, calibration: Calibration) -> None:
@@ -133,17 +153,18 @@ def _ceiling_m(usual_m: float, camera: Camera) -> float:
     return min(tallest_m, max(1.3 * usual_m + 0.15, 0.75 * tallest_m))
 
 
-def _coverage(seen: Survey, usual_fall: float) -> float:
-    """The share of the crop with data: holes count against it, and so does what is out of view."""
+def _coverage(seen: Survey, usual_fall: float) -> tuple[Flags, float]:
+    """The nodes that look at the crop, and the share of it that is in view and has data."""
     grid, in_view = seen.grid, 1.0
     looking = grid.in_view
     if seen.crop is not None:
         looking = looking & seen.crop.holds(*seen.crop.positions(grid.a, grid.b, np.float32(usual_fall)))
-        in_view = min(np.count_nonzero(looking) * (grid.step_m * usual_fall) ** 2 / seen.crop.area_m2, 1)
+        counted_m2 = int(np.count_nonzero(looking)) * (grid.step_m * usual_fall) ** 2
+        in_view = min(1.03 * counted_m2 / seen.crop.area_m2, 1)  # the count may be a row and a column short
     valid = np.count_nonzero(looking & seen.valid) / max(int(np.count_nonzero(looking)), 1)
     if valid < MIN_VALID or valid * in_view < MIN_COVERAGE:
         raise _too_few(valid * in_view)
-    return float(valid * in_view)
+    return looking, float(valid * in_view)
 
 
 def _no_whole_tray(why: str) -> Refusal:

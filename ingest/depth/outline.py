@@ -1,7 +1,7 @@
 """The outline of an empty tray among its neighbours: where the calibrated plane ends."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,6 @@ class _Edge:
     at_m: float
     rimmed: bool
     walled: bool  # nothing beyond it comes back down to the plane
-    beyond_m: float
 
 
 def _profile(across: Array, height_m: Array, tolerance_m: float, bin_m: float) -> tuple[Array, Array]:
@@ -88,8 +87,7 @@ def _edges(view: View, out: Array, along: Array, width_m: float, bin_m: float) -
         rises = first.size > 0 and np.median(first) > 0
         later = (positions > at_m + 0.015) & (positions < at_m + 0.2)
         comes_down = np.any(off[later] < 0.4) or (beyond.size and np.mean(beyond < -view.tolerance_m) > 0.02)
-        beyond_m = float(np.median(beyond)) if beyond.size else -np.inf
-        edges.append(_Edge(float(at_m), bool(rises and comes_down), bool(rises and not comes_down), beyond_m))
+        edges.append(_Edge(float(at_m), bool(rises and comes_down), bool(rises and not comes_down)))
     return edges
 
 
@@ -154,7 +152,9 @@ def find_outline(view: View, camera: Camera) -> Outline:
 
     edges_seen = any(not edge.walled for edge in used)
     if not edges_seen:
-        _check_is_no_floor(view, camera, used)
+        _check_is_no_floor(
+            view, camera, in_a_hollow=any(edge.walled for edges in chain(*sides) for edge in edges[:1])
+        )
     return Outline(
         turn_deg=turn_deg if used else 0.0,
         centre_m=(centre[0], centre[1]) if used else (view.aim_m[0], view.aim_m[1]),
@@ -164,11 +164,12 @@ def find_outline(view: View, camera: Camera) -> Outline:
     )
 
 
-def _check_is_no_floor(view: View, camera: Camera, walls: list[_Edge]) -> None:
-    """A plane without edges passes for a tray only where a camera would be hung for one of that size."""
+def _check_is_no_floor(view: View, camera: Camera, *, in_a_hollow: bool) -> None:
+    """A plane without edges passes for a tray only where a camera would be hung for one of that size.
+
+    One that is lower than its surroundings is the bench, where a tray is missing.
+    """
     view_m = view.above_m * min(camera.width / camera.fx, camera.height / camera.fy)
-    around = [wall.beyond_m for wall in walls]
-    in_a_hollow = len(around) >= 2 and (min(around) > 0.3 or np.ptp(around) < 0.02)
     if in_a_hollow or max(camera.tray_width_cm, camera.tray_length_cm) / 100 < _FILLS_VIEW * view_m:
         raise Refusal(
             f"no tray under the camera: the flat surface {view.above_m:.2f} m away has no edges of its own, "

@@ -367,6 +367,15 @@ def _create_tables() -> None:
     )
     op.create_index(op.f("runs_as_of_id_idx"), "runs", ["as_of", "id"])
     op.create_table(
+        "sessions",
+        sa.Column("sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("token_sha256", sa.LargeBinary(), nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.Column("notice", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["token_sha256"], ["tokens.sha256"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("sha256"),
+    )
+    op.create_table(
         "forecasts",
         sa.Column("planting_id", sa.BigInteger(), nullable=False),
         sa.Column("as_of", sa.Date(), nullable=False),

@@ -1,0 +1,1 @@
+"""Browsers that have signed in to the pages."""

@@ -1,4 +1,7 @@
-"""Error and speed of each tray's light and climate on the simulator: python -m bench.light [SCENARIO ...]"""
+"""Error and speed of each tray's light and climate, on the simulator.
+
+python -m bench.light [SCENARIO ...] [speed] [forecasts]
+"""
 
 import sys
 import time
@@ -6,10 +9,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 
 from ingest.climate.daily import MEMORY_DAYS, DayClimate, day_climate
+from ingest.columns import CLIMATE, DECILES
+from ingest.depth.calibrate import calibrate
+from ingest.depth.camera import Camera
+from ingest.depth.measure import measure
 from ingest.site import Site
+from model.backtest import KEY, backtest, outcomes
+from model.history import History
+from simulator import depth
 from simulator.greenhouse import Greenhouse, simulate
 
 SEASONS = (date(2025, 1, 20), date(2025, 4, 20), date(2025, 7, 20), date(2025, 10, 20))
@@ -118,15 +129,61 @@ def speed() -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
+def forecasts() -> pl.DataFrame:
+    """Backtests on the simulator's own days and on derived ones, scored against the same outcomes."""
+    greenhouse = simulate(trays=600, days=120, end=SEASONS[1], seed=5)
+    derived = derive(greenhouse, Scenario(count=12_000), greenhouse.start, greenhouse.end)
+    climate = pl.concat(result.days.with_columns(date=day) for day, result, _ in derived)
+    from_readings = greenhouse.days.drop(CLIMATE).join(climate, on=["tray_id", "date"], maintain_order="left")
+    sources = {
+        "the simulator's own": greenhouse.days,
+        "readings": from_readings,
+        "readings and frames": with_frame_errors(from_readings),
+    }
+    start = greenhouse.end - timedelta(29)
+    true = outcomes(History.from_tables(greenhouse.plantings, greenhouse.days), start)
+    rows = []
+    for source, days in sources.items():
+        made = backtest(History.from_tables(greenhouse.plantings, days), start=start, methods=["default"])
+        both = made.forecasts.select(*KEY, "height_cm", "mass_g").join(true, on=KEY)
+        misses = [(pl.col(name) - pl.col(f"true_{name}")).abs().mean() for name in ("height_cm", "mass_g")]
+        rows.append(both.select(pl.lit(source).alias("days"), pl.len(), *misses))
+    return pl.concat(rows).with_columns(
+        (pl.col("height_cm", "mass_g") / pl.col("height_cm", "mass_g").first()).name.suffix("_ratio")
+    )
+
+
+def with_frame_errors(days: pl.DataFrame, frames: int = 300) -> pl.DataFrame:
+    """Rendering every scan would take half an hour. Each gets the error of a frame of about its height."""
+    lens = depth.camera()
+    calibration = calibrate(depth.render(lens, None, seed=0), Camera(**lens))
+    rendered = (
+        days.drop_nulls("height_cm").sample(frames, seed=0).sort("height_cm").select(DECILES).to_numpy()
+    )
+    found = [
+        measure(depth.render(lens, list(row), seed=n), calibration).deciles_cm
+        for n, row in enumerate(rendered)
+    ]
+    alike = np.searchsorted(rendered[:, 4], days["height_cm"].to_numpy()) + np.random.default_rng(0).integers(
+        -5, 5, len(days)
+    )
+    error = (np.array(found) - rendered)[np.clip(alike, 0, frames - 1)]
+    shifted = days.with_columns(
+        pl.col(name) + pl.Series(column) for name, column in zip(DECILES, error.T, strict=True)
+    )
+    return shifted.with_columns(height_cm="decile_5_cm")
+
+
 def main() -> None:
-    names = sys.argv[1:] or [*SCENARIOS, "speed"]
+    others = {"speed": speed, "forecasts": forecasts}
+    names = sys.argv[1:] or [*SCENARIOS, *others]
     with pl.Config(
-        tbl_rows=-1, tbl_cols=-1, tbl_width_chars=240, float_precision=2, tbl_formatting="NOTHING"
+        tbl_rows=-1, tbl_cols=-1, tbl_width_chars=240, float_precision=3, tbl_formatting="NOTHING"
     ):
-        if scenarios := [name for name in names if name != "speed"]:
+        if scenarios := [name for name in names if name not in others]:
             print(accuracy(scenarios))
-        if "speed" in names:
-            print(speed())
+        for name in others.keys() & names:
+            print(others[name]())
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def _offsets(passes: Samples, station: Indices) -> Floats:
         ),
         start=np.zeros(count),
         iterations=25,
-    )
+    )[0]
 
 
 def _neighbours(x_m: Floats, y_m: Floats, stays: Stays) -> tuple[Indices, Floats]:

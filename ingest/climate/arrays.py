@@ -8,11 +8,10 @@ Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
-def means(group: Indices, values: Floats, groups: int, weight: Floats | None = None) -> Floats:
+def means(group: Indices, values: Floats, groups: int = 0) -> Floats:
     """The mean of each group's values, or NaN where it has none."""
-    total = np.bincount(group, values if weight is None else values * weight, groups)
-    size = np.bincount(group, weight, groups)
-    return np.divide(total, size, out=np.full(groups, np.nan), where=size > 0)
+    total, size = np.bincount(group, values, groups), np.bincount(group, minlength=groups)
+    return np.divide(total, size, out=np.full(len(size), np.nan), where=size > 0)
 
 
 def changes(*columns: NDArray[Any]) -> Flags:

@@ -16,6 +16,7 @@ from ingest.climate.span import MARGIN, MEMORY_DAYS
 from ingest.climate.stays import Stays, find_stays
 from ingest.climate.timeline import Timeline, long_gaps, make_timeline
 from ingest.climate.visits import read_evidence, worth_keeping, write_evidence
+from ingest.columns import COLUMNS
 from ingest.site import Site
 
 __all__ = ["MARGIN", "MEMORY_DAYS", "DayClimate", "day_climate"]
@@ -66,8 +67,16 @@ def day_climate(
     columns["dli_sun"], columns["dli_led"] = np.bincount(stays.tray, sun), np.bincount(stays.tray, led)
     columns["climate_coverage"] = np.maximum(*air_coverage)
     columns["light_coverage"] = _over_time(light_coverage, stays)
-    rounded = {name: values.astype(np.float64).round(3) for name, values in columns.items()}
-    return DayClimate(pl.DataFrame({"tray_id": trays.cast(pl.String), **rounded}, nan_to_null=True), evidence)
+    days = {"tray_id": trays.cast(pl.String), **{name: _tidied(name, each) for name, each in columns.items()}}
+    return DayClimate(pl.DataFrame(days, nan_to_null=True), evidence)
+
+
+def _tidied(name: str, values: Floats) -> Floats:
+    """Rounded, and missing where wild readings led to a value that could not be imported either."""
+    values = values.astype(np.float64).round(3)
+    if limits := COLUMNS.get(name):
+        values[(values < limits.low) | (values > limits.high)] = np.nan
+    return values
 
 
 def _light(

@@ -46,8 +46,11 @@ def fit_effects(
     effects: Effects,
     start: Floats,
     iterations: int,
-) -> Floats:
-    """The most probable coefficients, sought from `start`. `noise` is a variance."""
+) -> tuple[Floats, Floats]:
+    """The most probable coefficients, sought from `start`, and roughly how far the data settle each (0 to 1).
+
+    `noise` is a variance.
+    """
     weigh = _weigher(noise, drift)
     basis, design_t, basis_t = effects.basis, design.T, effects.basis.T
     prior = effects.sd**-2
@@ -63,13 +66,14 @@ def fit_effects(
         probe = design @ (basis @ (signs * members))
         diagonal[members] *= _dot(probe, weigh(probe)) / max(diagonal[members].sum(), 1e-12)
 
-    return _conjugate_gradients(
+    coefficients = _conjugate_gradients(
         lambda coefficients: curvature(coefficients) + prior * coefficients,
         basis_t @ (design_t @ weigh(observed)),
         diagonal=diagonal + prior,
         start=start,
         iterations=iterations,
     )
+    return coefficients, diagonal / (diagonal + prior)
 
 
 def _weigher(noise: Floats, drift: Drift) -> Callable[[Floats], Floats]:

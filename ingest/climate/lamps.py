@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ingest.climate.arrays import Flags, Floats
+from ingest.climate.arrays import Flags, Floats, changes, means
 from ingest.climate.samples import Samples
 from ingest.climate.timeline import BRIDGE_STEPS, STEP_SECONDS
 from ingest.climate.visits import LIT_UMOL, Visits
@@ -11,9 +11,15 @@ from ingest.climate.visits import LIT_UMOL, Visits
 DISAGREEMENT = 0.35  # of the lamps' full output
 MAX_DISAGREEING_SHARE = 0.08
 LEVELS = np.linspace(0, 1, 6)
-# Minus the log of the odds, in any five minutes, that the lamps are switched or dimmed.
+# Costs are minus the log of a probability.
 SWITCH_COST = 4.0
 DIM_COST = 2.0
+DIMMED_COST = 0.01  # a minute
+UNLIKE_SKY_COST = 0.04  # a minute
+NEEDLESS_COST = 0.003  # a minute of lamps under a sun as bright as they are
+SOFTNESS = 0.15
+JITTER = 0.03
+JUMP_COST = 1.5
 
 
 def reported_level(led_pct: Samples, second: Floats) -> Floats:
@@ -52,52 +58,60 @@ def output_from_switches(visits: Visits) -> float:
     return output if output >= LIT_UMOL else np.nan
 
 
-def infer_lamps(par_umol: Floats, clear_umol: Floats, usual_umol: float = 0) -> Floats:
-    """The lamps' part of PAR at each step where nothing reports their level. NaN where PAR is.
+def infer_lamps(visits: Visits, shares: Floats, usual_umol: float) -> Floats:
+    """The lamps' light on the floor's mean at each visit, where nothing reports their level.
 
-    By day it is the likeliest sequence of levels (Viterbi): one that leaves a sun with few jumps and the
-    shape of the clear sky, is seldom switched, and is more often off when the sun is bright.
+    In the dark it is what was measured. By day it is the likeliest sequence of levels, up to the one seen in
+    the dark, or else `usual_umol`. `shares` is [visit, (sun, lamp)].
     """
-    lamp_umol = np.where(par_umol < LIT_UMOL, 0, par_umol * (clear_umol == 0))
-    shining = lamp_umol[lamp_umol > 0]
+    minute = np.cumsum(changes(visits.second // 60)) - 1
+    columns = (visits.second, visits.par_umol, visits.clear_umol, *shares.T)
+    second, par, clear, sun_share, lamp_share = (means(minute, column) for column in columns)
+    at_most = np.where(par < LIT_UMOL, 0, par / lamp_share)
+    shining = at_most[(clear == 0) & (at_most > 0)]
     full = float(np.quantile(shining, 0.6)) if len(shining) else usual_umol
-    steps = np.flatnonzero(~np.isnan(par_umol))
-    par, clear = par_umol[steps], clear_umol[steps]
-    if not full or not (clear > 0).any():
-        return lamp_umol
+    by_day = np.zeros(len(par))
+    if full and (clear > 0).any():
+        spare = (par[:, None] / full - lamp_share[:, None] * LEVELS) / sun_share[:, None]
+        by_day = full * _likeliest_levels(spare, clear / full, np.diff(second, prepend=second[0] - 60) / 60)
+    return np.where(clear > 0, np.minimum(by_day, at_most), at_most)[minute]
 
-    spare = par[:, None] - full * LEVELS
+
+def _likeliest_levels(spare: Floats, clear: Floats, minutes: Floats) -> Floats:
+    """Levels that seldom change, and leave a sun with few jumps and the shape of the clear sky.
+
+    spare[time, level] is the light that each level would leave to the sun, in units of the lamps' output.
+    """
     sun = np.maximum(spare, 0)
-    high = clear >= clear.max() / 2
-    clearness = np.median(np.maximum(par - full / 2, par / 4)[high] / clear[high])
-    apart = np.diff(steps, prepend=steps[0] - 1)
-    softness = 0.15 * full
-    unlike_sky = np.log((sun + softness) / (clearness * clear[:, None] + softness)) ** 2
-    impossible = np.minimum(spare, 0) ** 2 + np.maximum(spare - 1.2 * clear[:, None], 0) ** 2
-    stay_cost = impossible / softness**2 + np.minimum(apart, 12)[:, None] * (
-        0.2 * unlike_sky + 0.015 * LEVELS * sun / full
-    )
+    impossible = (np.minimum(spare, 0) ** 2 + np.maximum(spare - 1.2 * clear[:, None], 0) ** 2) / SOFTNESS**2
+    dimmed = (LEVELS > 0) & (LEVELS < 1)
+    # The day's clearness depends on the answer, so each guess at it, lamps off or on at noon, gets a path.
+    clearness = np.median((sun / np.maximum(clear, 1e-9)[:, None])[clear >= clear.max() / 2], axis=0)[[0, -1]]
+    unlike_sky = np.log((sun[:, None] + SOFTNESS) / (np.outer(clear, clearness)[..., None] + SOFTNESS)) ** 2
+    by_minute = UNLIKE_SKY_COST * unlike_sky + (NEEDLESS_COST * LEVELS * sun + DIMMED_COST * dimmed)[:, None]
+    stay_cost = impossible[:, None] + np.minimum(minutes, 60)[:, None, None] * by_minute
 
-    roughness = median_filter(np.abs(np.diff(par)), size=9, mode="mirror") + 0.04 * full * np.sqrt(apart[1:])
-    expected = sun[:-1] * ((clear[1:] + 100) / (clear[:-1] + 100))[:, None]
+    roughness = median_filter(np.abs(np.diff(spare[:, 0])), size=15, mode="mirror")
+    roughness += JITTER * np.sqrt(minutes[1:] + 1)
+    expected = sun[:-1] * ((clear[1:] + 0.5) / (clear[:-1] + 0.5))[:, None]
     jump = (sun[1:, None, :] - expected[:, :, None]) / roughness[:, None, None]
     change = np.abs(LEVELS[:, None] - LEVELS)
-    between = (LEVELS > 0) & (LEVELS < 1)
-    change_cost = np.where(change > 0, DIM_COST + (SWITCH_COST - DIM_COST) * change + between, 0)
-    path = _cheapest_path(stay_cost, 1.5 * np.log1p(jump**2 / 2) + change_cost)
-    by_day = np.where(par < LIT_UMOL, 0, np.minimum(full * LEVELS[path], par))
-    lamp_umol[steps] = np.where(clear > 0, by_day, lamp_umol[steps])
-    return lamp_umol
+    change_cost = np.where(change > 0, DIM_COST + (SWITCH_COST - DIM_COST) * change, 0)
+    change_cost = np.maximum(
+        change_cost - np.log(np.maximum(minutes[1:], 1))[:, None, None] / 2, 0.1 * change
+    )
+    return LEVELS[_cheapest_path(stay_cost, JUMP_COST * np.log1p(jump**2 / 2) + change_cost)]
 
 
 def _cheapest_path(stay_cost: Floats, move_cost: Floats) -> list[int]:
-    """Through stay_cost[step, state] and move_cost[step, from, to]."""
+    """Viterbi's, through stay_cost[time, guess, state] and move_cost[time, from, to], for the best guess."""
     total, came_from = stay_cost[0], []
     for stay, move in zip(stay_cost[1:], move_cost, strict=True):
-        options = total[:, None] + move
-        came_from.append(options.argmin(axis=0))
-        total = options.min(axis=0) + stay
-    path = [int(total.argmin())]
+        options = total[:, :, None] + move
+        came_from.append(options.argmin(axis=1))
+        total = options.min(axis=1) + stay
+    guess, state = divmod(int(total.argmin()), total.shape[1])
+    path = [state]
     for choices in reversed(came_from):
-        path.append(int(choices[path[-1]]))
+        path.append(int(choices[guess, path[-1]]))
     return path[::-1]

@@ -22,9 +22,11 @@ from ingest.climate.timeline import (
 )
 from ingest.climate.visits import CELL_M, LIT_UMOL, Visits, pooled
 
-# Days are recalled, newest first, until the maps have this many visits for each place, and then some.
-RECALLED_PER_PLACE = 30
-RECALLED_AT_LEAST = 20_000
+# The newest days are recalled in full, until the maps have this many visits for each place, and then some.
+# That settles the fine detail. Older days only have to outvote the clouds, so a sample of each will do.
+RECALLED_PER_PLACE = 15
+RECALLED_AT_LEAST = 5000
+SAMPLED_SHARE = 0.2
 MAX_SUN_GAP_SHARE = 0.3  # of the day's clear-sky light
 MAX_LAMP_GAP_SHARE = 0.2  # of the day's length
 HIGH_SUN_UMOL = 400
@@ -53,13 +55,6 @@ def observe_light(par: Samples, led_pct: Samples, timeline: Timeline) -> LightDa
         level, step_level = level * np.nan, step_level * np.nan
 
     reported = ~np.isnan(level)
-    if not reported[_in_day(passes.second, timeline)].all():
-        guess = lamps.infer_lamps(par_umol, timeline.clear_umol)
-        # In the dark the guess is the reading itself, which would leave nothing for the lamp map to learn.
-        if (shining := dark & (guess > 0)).any():
-            guess[shining] = np.median(guess[shining])
-        level = np.where(reported, level, guess[step])
-    level[dark[step] & (par_umol[step] < LIT_UMOL)] = 0
     visits = Visits(
         second=passes.second,
         x_m=passes.x_m,
@@ -69,7 +64,15 @@ def observe_light(par: Samples, led_pct: Samples, timeline: Timeline) -> LightDa
         lamp_level=level,
         reported=reported,
     )
-    return LightDay(visits, step_level, timeline.measured(led_pct.second) & ~np.isnan(step_level))
+    if not reported.all():
+        guess = lamps.infer_lamps(visits, np.ones((len(visits), 2)), usual_umol=0)
+        # In the dark the guess is the reading itself, which would leave nothing for the lamp map to learn.
+        if (shining := dark[step] & (guess > 0)).any():
+            guess[shining] = np.median(guess[shining])
+        level = np.where(reported, level, guess)
+    level[dark[step] & (par_umol[step] < LIT_UMOL)] = 0
+    heard = timeline.measured(led_pct.second) & ~np.isnan(step_level)
+    return LightDay(replace(visits, lamp_level=level), step_level, heard)
 
 
 def visits_in_day(light: LightDay, timeline: Timeline) -> Visits:
@@ -85,10 +88,12 @@ def tray_light(light: LightDay, memory: Sequence[Visits], stays: Stays, timeline
     maps, shares, sunless, guessed_umol = None, np.ones((len(visits), 2)), False, 0.0
     if memory := _recall(memory):
         recalled, day = pooled(memory)
-        sunless = is_sunless(recalled) and not is_plainly_sunlit(memory[0])
+        sunny = [is_plainly_sunlit(each) for each in memory]
+        usually_sunny = 2 * sum(sunny) >= len(sunny)
+        sunless = not (usually_sunny or sunny[0]) and is_sunless(recalled)
         if sunless:
             recalled, clear_umol = _all_from_lamps(recalled), 0 * clear_umol
-        elif is_plainly_sunlit(recalled):
+        elif usually_sunny:
             visits = _without_dead_sensor(visits)
         guessed_umol = float(np.median(guesses)) if len(guesses := _guesses(recalled)) else 0.0
         maps = learn_maps(recalled, day)
@@ -114,9 +119,10 @@ def _recall(memory: Sequence[Visits]) -> list[Visits]:
     places = np.empty(0, np.int64)
     for visits in filter(None, memory):
         if sum(map(len, days)) > RECALLED_PER_PLACE * len(places) + RECALLED_AT_LEAST:
-            break
-        days.append(visits)
-        places = np.union1d(places, visits.places())
+            days.append(visits.sample(SAMPLED_SHARE))
+        else:
+            days.append(visits)
+            places = np.union1d(places, visits.places())
     return days
 
 
@@ -151,7 +157,9 @@ def _split(
     lamp_umol = np.where(level == 0, 0, level * output)
     if (unreported := np.isnan(lamp_umol) & ~np.isnan(at_most))[~dark].any():
         usual_umol = guessed_umol or float(np.nan_to_num(output))
-        lamp_umol[unreported] = lamps.infer_lamps(at_most, clear_umol, usual_umol)[unreported]
+        lamp_umol[unreported] = means(step, lamps.infer_lamps(visits, shares, usual_umol), len(dark))[
+            unreported
+        ]
     measured = np.where(at_most < LIT_UMOL, 0, at_most)
     lamp_umol = np.where(
         dark & ~np.isnan(measured), measured, np.where(measured < lamp_umol, measured, lamp_umol)

@@ -6,7 +6,7 @@ The logs of the maps are surfaces, and the log of clearness is drift. Each round
 the last, and judges anew from what is left over how restless the sky was, so that calm hours count most.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,7 @@ from ingest.climate.visits import LIT_UMOL, Visits
 ROUNDS = (8, 12, 20)  # iterations of the solver in each
 DRIFT_SECONDS = 3600
 BLOCK_SECONDS = 180
+RESTLESS_BLOCKS = 15
 CLEARNESS_SECONDS = 600
 # Standard deviations of logs.
 CALM_SKY_SD = 0.08
@@ -28,6 +29,8 @@ STEADY_LAMP_SD = 0.01
 SPELL_SD = {"day": 2.0, "reported": 0.02, "guessed": 0.1}
 NOISE_SD = (0.02, 0.1)
 GUESSED_LAMP_SD = 0.25
+ROUGHNESS = (0.2, 2.5)
+HABIT = 3  # the expected roughness counts for this many coefficients
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def _fit(visits: Visits, day: Indices, place: Indices, knots: Knots, basis: spar
     rows = np.arange(0, len(columns) + 1, 3, dtype=np.int32)
     second = visits.second + spell * 10**6
 
-    solution = np.zeros(len(effects.sd))
+    solution, usual_sd = np.zeros(len(effects.sd)), effects.sd
     for number, iterations in enumerate(ROUNDS):
         logs = effects.basis @ solution
         log_sun, log_lamp = logs[place], logs[places + place]
@@ -119,7 +122,7 @@ def _fit(visits: Visits, day: Indices, place: Indices, knots: Knots, basis: spar
             (np.column_stack([of_sun, of_lamp, loading]).ravel(), columns, rows),
             shape=(len(visits), len(logs)),
         )
-        solution = fit_effects(
+        solution, settled = fit_effects(
             leftover + of_sun * log_sun + of_lamp * log_lamp,
             noise=noise,
             design=design,
@@ -128,7 +131,18 @@ def _fit(visits: Visits, day: Indices, place: Indices, knots: Knots, basis: spar
             start=solution,
             iterations=iterations,
         )
+        effects = replace(effects, sd=usual_sd * _roughness(solution / usual_sd, settled, effects.family))
     return solution[: 2 * count].reshape(2, count).T
+
+
+def _roughness(scaled: Floats, settled: Floats, family: Indices) -> Floats:
+    """How much each grid varies on this floor, relative to what was expected (MacKay's evidence update).
+
+    A floor without stripes then stops taking clouds for them.
+    """
+    grid = family + 1
+    variance = (np.bincount(grid, scaled**2) + HABIT) / (np.bincount(grid, settled) + HABIT)
+    return np.where(family < 0, 1, np.clip(np.sqrt(variance), *ROUGHNESS)[grid])
 
 
 def _expected(
@@ -165,7 +179,7 @@ def _drift(
     surprise = np.diff(level, prepend=0) ** 2 - 2 * (1 / weight + np.roll(1 / weight, 1))
     follows = apart < 10**5
     variance = np.maximum(surprise, 0) / (2 - 2 * np.exp(-np.maximum(apart, BLOCK_SECONDS) / DRIFT_SECONDS))
-    variance = uniform_filter1d(np.minimum(variance, 4) * follows, 9)
+    variance = uniform_filter1d(np.minimum(variance, 4) * follows, RESTLESS_BLOCKS)
     variance = (
         np.where(steady, 0, np.maximum(variance, 0)[block]) + np.where(dark, STEADY_LAMP_SD, CALM_SKY_SD) ** 2
     )

@@ -3,4 +3,4 @@
 from datetime import timedelta
 
 MARGIN = timedelta(hours=1)  # of readings, on either side
-MEMORY_DAYS = 14  # of evidence for the light maps
+MEMORY_DAYS = 21  # of evidence for the light maps

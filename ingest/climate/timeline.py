@@ -70,10 +70,10 @@ def steps_to_nearest(measured: Flags) -> tuple[Floats, Floats]:
 
 
 def long_gaps(measured: Flags) -> Flags:
-    """The steps in gaps too long to bridge. With a reading on one side only, half as far can be bridged."""
+    """The steps in gaps too long to bridge. A gap with no reading beyond it runs to the margin's end."""
     before, after = steps_to_nearest(measured)
-    open_ended = np.isinf(before) | np.isinf(after)
-    return np.where(open_ended, 2 * np.minimum(before, after), before + after) > BRIDGE_STEPS
+    step = np.arange(len(measured))
+    return np.minimum(before, step + 1) + np.minimum(after, len(measured) - step) > BRIDGE_STEPS
 
 
 def bridge(departures: Floats) -> Floats:

@@ -1,12 +1,13 @@
 """PAR averaged over each pass of a sensor through a cell. A day's visits are its evidence for the maps."""
 
-import io
+import json
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from ingest.climate.arrays import Flags, Floats, Indices
 from ingest.climate.samples import cell_of
@@ -15,7 +16,17 @@ CELL_M = 1.0
 LIT_UMOL = 8.0  # less is a sensor's offset, twilight or a work light
 KEPT_PER_PLACE = 5
 KEPT_AT_LEAST = 1500
+# Evidence is this line, a line of JSON with each zone's count of visits, and the columns, deflated.
 FORMAT = b"traycast light 1\n"
+STORED_AS = {
+    "second": "<i4",
+    "x_m": "<f4",
+    "y_m": "<f4",
+    "par_umol": "<f2",
+    "clear_umol": "<f2",
+    "lamp_level": "<f2",
+    "reported": "?",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,10 @@ class Visits:
     def __getitem__(self, rows: Flags | Indices) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
+    def sample(self, share: float) -> Self:
+        """By chance and not by stride, which could fall in step with the robot's route."""
+        return self[np.random.default_rng(len(self)).random(len(self)) < share] if share < 1 else self
+
     def places(self) -> Indices:
         """A number for each cell, and for each sensor with no position."""
         return np.where(
@@ -53,43 +68,32 @@ def worth_keeping(visits: Visits) -> Visits:
     """The visits with any light, thinned so that the evidence grows with the floor and not with the readings."""
     visits = visits[(visits.par_umol >= LIT_UMOL) | (visits.lamp_level > 0)]
     limit = KEPT_PER_PLACE * len(np.unique(visits.places())) + KEPT_AT_LEAST
-    if len(visits) <= limit:
-        return visits
-    # By chance and not by stride, which could fall in step with the robot's route.
-    return visits[np.random.default_rng(0).random(len(visits)) < limit / len(visits)]
+    return visits.sample(limit / max(len(visits), 1))
 
 
 def write_evidence(zones: Mapping[str, Visits]) -> bytes:
-    names = sorted(name for name, visits in zones.items() if visits)
-    if not names:
+    counts = {zone: len(zones[zone]) for zone in sorted(zones) if zones[zone]}
+    if not counts:
         return b""
-    visits, zone = pooled([zones[name] for name in names])
-    table = pl.DataFrame(
-        {
-            "zone": pl.Series(names).gather(zone).cast(pl.Enum(names)),
-            "second": visits.second.astype(np.int32),
-            "x_m": (np.round(visits.x_m * 16) / 16).astype(np.float32),
-            "y_m": (np.round(visits.y_m * 16) / 16).astype(np.float32),
-            "par_umol": visits.par_umol.astype(np.float16),
-            "clear_umol": visits.clear_umol.astype(np.float16),
-            "lamp_level": visits.lamp_level.astype(np.float16),
-            "reported": visits.reported,
-        }
-    )
-    file = io.BytesIO()
-    table.write_ipc(file, compression="zstd", compat_level=pl.CompatLevel.oldest())
-    return FORMAT + file.getvalue()
+    visits, _ = pooled([zones[zone] for zone in counts])
+    visits = replace(visits, x_m=np.round(visits.x_m * 16) / 16, y_m=np.round(visits.y_m * 16) / 16)
+    columns = b"".join(getattr(visits, name).astype(dtype).tobytes() for name, dtype in STORED_AS.items())
+    return FORMAT + json.dumps(counts).encode() + b"\n" + zlib.compress(columns, level=3)
 
 
 def read_evidence(evidence: bytes) -> dict[str, Visits]:
-    """Evidence in another format counts as none: the maps are then learned again from the days that follow."""
+    """Evidence in another format counts as none: the maps are learned again from the days that follow."""
     if not evidence.startswith(FORMAT):
         return {}
-    table = pl.read_ipc(evidence.removeprefix(FORMAT))
-    *numbers, reported = (table[field.name].to_numpy() for field in fields(Visits))
-    second, x_m, y_m, par_umol, clear_umol, lamp_level = (column.astype(np.float64) for column in numbers)
-    visits = Visits(second, x_m, y_m, par_umol, clear_umol, lamp_level, reported)
-    zone = table["zone"]
-    starts = np.flatnonzero(np.diff(zone.to_physical().to_numpy().astype(np.int64), prepend=-1))
-    ends = np.append(starts[1:], len(zone))
-    return {zone[int(start)]: visits[np.arange(start, end)] for start, end in zip(starts, ends, strict=True)}
+    header, deflated = evidence.removeprefix(FORMAT).split(b"\n", 1)
+    counts: dict[str, int] = json.loads(header)
+    layout = [(name, dtype, (sum(counts.values()),)) for name, dtype in STORED_AS.items()]
+    stored = np.frombuffer(zlib.decompress(deflated), layout)[0]
+    columns = {
+        name: stored[name].astype(bool if dtype == "?" else float) for name, dtype in STORED_AS.items()
+    }
+    ends = accumulate(counts.values())
+    return {
+        zone: Visits(**{name: column[end - count : end] for name, column in columns.items()})
+        for (zone, count), end in zip(counts.items(), ends, strict=True)
+    }

@@ -59,12 +59,12 @@ def make_floor(slots: int, rng: np.random.Generator) -> Floor:
         heading, phase = rng.uniform(0, 2 * np.pi, (2, count))
         along = np.outer(x_m, np.cos(heading)) + np.outer(y_m, np.sin(heading))
         total: Floats = np.cos(along * wavenumber + phase).sum(axis=1) * np.sqrt(2 / count)
-        return total - total.mean()
+        return np.asarray(total - total.mean())
 
     def light(fittings: Floats) -> Floats:
         pattern = 0.7 * waves(10, 80) + 0.4 * fittings + 0.2 * rng.standard_normal(slots)
         share: Floats = 1 + chance.LIGHT_SPREAD * np.tanh(pattern)
-        return share / share.mean()
+        return np.asarray(share / share.mean())
 
     return Floor(
         x_m=x_m,

@@ -134,7 +134,7 @@ def _borrow_weather(minute: Indices, seed: int) -> list[Floats]:
 
 def _day_of_year(days_since_1970: Indices) -> Indices:
     day = days_since_1970.astype("datetime64[D]")
-    return (day - day.astype("datetime64[Y]")).astype(np.int64)
+    return np.asarray((day - day.astype("datetime64[Y]")).astype(np.int64))
 
 
 def _sun_position(minute: Indices) -> tuple[Floats, Floats]:
@@ -152,9 +152,9 @@ def _passing_clouds(clearness: Floats, rng: np.random.Generator) -> Floats:
     """Sun and shade by turns, about a mean of 1: up to ±55 % under a broken sky, little if clear or grey."""
     drift = _lagged(rng.standard_normal(len(clearness)), minutes=CLOUD_MINUTES) * np.sqrt(2 * CLOUD_MINUTES)
     brokenness = np.exp(-(((clearness - 0.48) / 0.2) ** 2))
-    return 1 + 0.55 * brokenness * np.tanh(2 * drift)
+    return np.asarray(1 + 0.55 * brokenness * np.tanh(2 * drift))
 
 
 def _lagged(values: Floats, *, minutes: float) -> Floats:
     change = np.asarray(lfilter([1 / minutes], [1, 1 / minutes - 1], values - values[0]))
-    return change + float(values[0])
+    return np.asarray(change + float(values[0]))

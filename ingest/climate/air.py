@@ -26,7 +26,7 @@ WANDER_SD = 5.0
 
 
 def tray_air(samples: Samples, stays: Stays, timeline: Timeline) -> Floats:
-    """[minimum, mean, maximum] × stay. NaN where too much of the day, above all of its daylight, is missing."""
+    """[minimum, mean, maximum] × stay. NaN where too much of the day is missing; daylight counts double."""
     daylight = 1 + timeline.clear_umol / max(timeline.clear_umol.max(), 1)
     if timeline.share(long_gaps(timeline.measured(samples.second)), daylight) > MAX_GAP_SHARE:
         return np.full((3, len(stays.tray)), np.nan)

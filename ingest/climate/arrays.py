@@ -11,7 +11,7 @@ Flags = NDArray[np.bool_]
 def means(group: Indices, values: Floats, groups: int = 0) -> Floats:
     """The mean of each group's values, or NaN where it has none."""
     total, size = np.bincount(group, values, groups), np.bincount(group, minlength=groups)
-    return np.divide(total, size, out=np.full(len(size), np.nan), where=size > 0)
+    return np.asarray(np.divide(total, size, out=np.full(len(size), np.nan), where=size > 0))
 
 
 def changes(*columns: NDArray[Any]) -> Flags:

@@ -74,7 +74,8 @@ def day_climate(
 def _tidied(name: str, values: Floats) -> Floats:
     """Rounded, and missing where wild readings led to a value that could not be imported either."""
     values = values.astype(np.float64).round(3)
-    if limits := COLUMNS.get(name):
+    limits = COLUMNS.get(name)
+    if limits and limits.low is not None and limits.high is not None:
         values[(values < limits.low) | (values > limits.high)] = np.nan
     return values
 

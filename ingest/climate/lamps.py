@@ -13,13 +13,14 @@ MAX_DISAGREEING_SHARE = 0.08
 LEVELS = np.linspace(0, 1, 6)
 # Costs are minus the log of a probability.
 SWITCH_COST = 4.0
-DIM_COST = 2.0
-DIMMED_COST = 0.01  # a minute
-UNLIKE_SKY_COST = 0.04  # a minute
-NEEDLESS_COST = 0.003  # a minute of lamps under a sun as bright as they are
+DIM_COST = 1.0
+DIMMED_COST = 0.02  # a minute
+UNLIKE_SKY_COST = 0.12  # a minute
+NEEDLESS_COST = 0.0015  # a minute of lamps under a sun as bright as they are
 SOFTNESS = 0.15
-JITTER = 0.03
+JITTER = 0.045
 JUMP_COST = 1.5
+LEAST_CLEARNESS = 0.1  # few days are duller, so a flat PAR more likely means lamps that dim as the sun rises
 
 
 def reported_level(led_pct: Samples, second: Floats) -> Floats:
@@ -46,7 +47,7 @@ def is_credible(level: Floats, par_umol: Floats, dark: Flags) -> bool:
 
 
 def output_from_switches(visits: Visits) -> float:
-    """µmol/m²/s at full level, from how PAR jumps with the reported level. For lamps never seen in the dark."""
+    """µmol/m²/s at full level, from how PAR jumps with it. For lamps never seen in the dark."""
     switch, seconds = np.diff(visits.lamp_level), np.diff(visits.second)
     useful = visits.reported[1:] & visits.reported[:-1] & (np.abs(switch) >= 0.05)
     useful &= (seconds >= 0) & (seconds <= 3600)
@@ -74,7 +75,7 @@ def infer_lamps(visits: Visits, shares: Floats, usual_umol: float) -> Floats:
     if full and (clear > 0).any():
         spare = (par[:, None] / full - lamp_share[:, None] * LEVELS) / sun_share[:, None]
         by_day = full * _likeliest_levels(spare, clear / full, np.diff(second, prepend=second[0] - 60) / 60)
-    return np.where(clear > 0, np.minimum(by_day, at_most), at_most)[minute]
+    return np.asarray(np.where(clear > 0, np.minimum(by_day, at_most), at_most)[minute])
 
 
 def _likeliest_levels(spare: Floats, clear: Floats, minutes: Floats) -> Floats:
@@ -87,6 +88,7 @@ def _likeliest_levels(spare: Floats, clear: Floats, minutes: Floats) -> Floats:
     dimmed = (LEVELS > 0) & (LEVELS < 1)
     # The day's clearness depends on the answer, so each guess at it, lamps off or on at noon, gets a path.
     clearness = np.median((sun / np.maximum(clear, 1e-9)[:, None])[clear >= clear.max() / 2], axis=0)[[0, -1]]
+    clearness = np.maximum(clearness, LEAST_CLEARNESS)
     unlike_sky = np.log((sun[:, None] + SOFTNESS) / (np.outer(clear, clearness)[..., None] + SOFTNESS)) ** 2
     by_minute = UNLIKE_SKY_COST * unlike_sky + (NEEDLESS_COST * LEVELS * sun + DIMMED_COST * dimmed)[:, None]
     stay_cost = impossible[:, None] + np.minimum(minutes, 60)[:, None, None] * by_minute

@@ -127,7 +127,9 @@ def _recall(memory: Sequence[Visits]) -> list[Visits]:
 
 
 def _guesses(visits: Visits) -> Floats:
-    return visits.lamp_level[~visits.reported & (visits.clear_umol == 0) & (visits.lamp_level > 0)]
+    return np.asarray(
+        visits.lamp_level[~visits.reported & (visits.clear_umol == 0) & (visits.lamp_level > 0)]
+    )
 
 
 def _all_from_lamps(visits: Visits) -> Visits:
@@ -173,7 +175,7 @@ def _fill_sun(sun_umol: Floats, clear_umol: Floats) -> Floats:
     sky_umol = np.where(clear_umol > 0, clear_umol + SKY_GLOW_UMOL, np.nan)
     seen = ~np.isnan(sun_umol + sky_umol)
     usual = sun_umol[seen].sum() / max(sky_umol[seen].sum(), 1e-9)
-    return np.nan_to_num((usual + bridge(sun_umol / sky_umol - usual)) * sky_umol)
+    return np.asarray(np.nan_to_num((usual + bridge(sun_umol / sky_umol - usual)) * sky_umol))
 
 
 def _known(sun_umol: Floats, lamp_umol: Floats, light: LightDay, timeline: Timeline) -> tuple[bool, bool]:
@@ -183,7 +185,7 @@ def _known(sun_umol: Floats, lamp_umol: Floats, light: LightDay, timeline: Timel
         timeline.share(long_gaps(measured), timeline.clear_umol) <= MAX_SUN_GAP_SHARE
     )
     heard = (measured | light.level_heard) & ~np.isnan(lamp_umol)
-    # A robot parked for the night misses nothing if the lamps were seen to be off in the dark before and after.
+    # A robot parked for the night misses nothing if it saw the lamps off, in the dark, before and after.
     seen_off = interpolate(np.where(heard, (lamp_umol > 0) | ~night, np.nan)) == 0
     never_on = not (lamp_umol > 0).any() and (heard & (night | light.level_heard)).any()
     missing = long_gaps(heard) & ~((night & seen_off) | (never_on and sun_known))

@@ -148,7 +148,7 @@ def _roughness(scaled: Floats, settled: Floats, family: Indices) -> Floats:
 def _expected(
     visits: Visits, second: Floats, sun_share: Floats, lamp_share: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Each visit's sun under the clearness of the minutes around it, its lamp light, and the log clearness."""
+    """Each visit's sun under the clearness of the minutes around it, its lamp light, and log clearness."""
     reported_umol = np.nan_to_num(_lamp_output(visits, lamp_share, visits.reported))
     guessed_umol = np.nan_to_num(_lamp_output(visits, lamp_share, ~visits.reported), nan=1)
     lamp_umol = visits.lamp_level * lamp_share * np.where(visits.reported, reported_umol, guessed_umol)

@@ -98,4 +98,4 @@ def integral(values: Floats, start: Floats, end: Floats) -> Floats:
     """Of one value a step, over seconds."""
     edges = np.arange(len(values) + 1) * STEP_SECONDS
     so_far = np.concatenate([[0], np.cumsum(values)]) * STEP_SECONDS
-    return np.interp(end, edges, so_far) - np.interp(start, edges, so_far)
+    return np.asarray(np.interp(end, edges, so_far) - np.interp(start, edges, so_far))

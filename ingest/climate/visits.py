@@ -65,7 +65,7 @@ def pooled(days: Sequence[Visits]) -> tuple[Visits, Indices]:
 
 
 def worth_keeping(visits: Visits) -> Visits:
-    """The visits with any light, thinned so that the evidence grows with the floor and not with the readings."""
+    """The visits with any light, thinned so that evidence grows with the floor, not with the readings."""
     visits = visits[(visits.par_umol >= LIT_UMOL) | (visits.lamp_level > 0)]
     limit = KEPT_PER_PLACE * len(np.unique(visits.places())) + KEPT_AT_LEAST
     return visits.sample(limit / max(len(visits), 1))

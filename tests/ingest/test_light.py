@@ -5,7 +5,6 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from pytest import approx
 
 from ingest.columns import CLIMATE
 from ingest.site import Site
@@ -34,17 +33,17 @@ def dli(*logs, **options):
 @pytest.mark.parametrize("minutes", [1, 5, 60])
 def test_one_fixed_sensor_splits_sun_from_lamps(minutes):
     found = dli(log(minutes=minutes, par_umol=sun_and_lamps, led_pct=led_pct))
-    assert found == approx([SUN_DLI, LAMP_DLI], rel=0.02)
+    assert found == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.02)
 
 
 def test_the_lamp_level_may_come_from_another_sensor():
     found = dli(log(par_umol=sun_and_lamps), log("controller", minutes=15, led_pct=led_pct))
-    assert found == approx([SUN_DLI, LAMP_DLI], rel=0.01)
+    assert found == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.01)
 
 
 @pytest.mark.parametrize("reported", [None, 100, 0])
 def test_lamps_are_found_from_par_when_their_level_is_unreported_or_wrong(reported):
-    assert dli(log(par_umol=sun_and_lamps, led_pct=reported)) == approx([SUN_DLI, LAMP_DLI], rel=0.02)
+    assert dli(log(par_umol=sun_and_lamps, led_pct=reported)) == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.02)
 
 
 def test_lamps_that_only_shine_by_day_are_measured_by_their_switching():
@@ -54,11 +53,11 @@ def test_lamps_that_only_shine_by_day_are_measured_by_their_switching():
     found = dli(
         log(minutes=1, par_umol=lambda hour: sun(hour) + 150 * on(hour), led_pct=lambda hour: 100 * on(hour))
     )
-    assert found == approx([SUN_DLI, LAMP_DLI / 2], rel=0.03)
+    assert found == pytest.approx([SUN_DLI, LAMP_DLI / 2], rel=0.03)
 
 
 def test_a_site_without_lamps_has_no_lamp_light_despite_a_sensors_offset():
-    assert dli(log(par_umol=lambda hour: sun(hour) + 1.5)) == [approx(SUN_DLI, rel=0.01), 0]
+    assert dli(log(par_umol=lambda hour: sun(hour) + 1.5)) == [pytest.approx(SUN_DLI, rel=0.01), 0]
 
 
 @pytest.mark.parametrize("reports", [True, False])
@@ -69,13 +68,13 @@ def test_an_indoor_farm_has_no_sun(reports):
     readings = log(
         par_umol=lambda hour: 250 * on(hour), led_pct=(lambda hour: 100 * on(hour)) if reports else None
     )
-    assert dli(readings) == [0, approx(250 * 16 * 0.0036, rel=0.005)]
+    assert dli(readings) == [0, pytest.approx(250 * 16 * 0.0036, rel=0.005)]
 
 
 def test_a_sensor_on_the_roof_does_not_dim_the_lamps_or_brighten_the_floor():
     roof = log("roof", minutes=1, par_umol=lambda hour: 1.6 * sun(hour))
     floor = log("floor", at=(0, 0), par_umol=sun_and_lamps, led_pct=led_pct)
-    assert dli(roof, floor, placed=[place("a")]) == approx([SUN_DLI, LAMP_DLI], rel=0.02)
+    assert dli(roof, floor, placed=[place("a")]) == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.02)
 
 
 def test_a_moved_tray_gets_each_zones_light_for_the_time_it_stood_there():
@@ -84,7 +83,7 @@ def test_a_moved_tray_gets_each_zones_light_for_the_time_it_stood_there():
         log("dim", zone="dim", par_umol=100),
         placed=[place("a", zone="bright"), place("a", zone="dim", hour=6.1)],
     )
-    assert found == [0, approx((300 * 6.1 + 100 * 17.9) * 0.0036, abs=0.001)]
+    assert found == [0, pytest.approx((300 * 6.1 + 100 * 17.9) * 0.0036, abs=0.001)]
 
 
 def test_each_tray_gets_the_light_of_the_fixed_sensor_beside_it():
@@ -96,8 +95,8 @@ def test_each_tray_gets_the_light_of_the_fixed_sensor_beside_it():
         placed=[place("a", 0), place("b", 50)],
         trays=["a", "b", "unplaced"],
     ).days
-    assert (days["dli_sun"] / SUN_DLI).to_list() == approx([0.8, 1.2, 1], abs=0.02)
-    assert (days["dli_led"] / LAMP_DLI).to_list() == approx([1.2, 0.8, 1], abs=0.02)
+    assert (days["dli_sun"] / SUN_DLI).to_list() == pytest.approx([0.8, 1.2, 1], abs=0.02)
+    assert (days["dli_led"] / LAMP_DLI).to_list() == pytest.approx([1.2, 0.8, 1], abs=0.02)
 
 
 @pytest.mark.parametrize("at_hour", [1, 5, 13])
@@ -108,13 +107,13 @@ def test_a_spike_adds_no_light(at_hour, minutes):
         par_umol=lambda hour: np.where(hour == at_hour, 4000, sun_and_lamps(hour)),
         led_pct=led_pct,
     )
-    assert dli(readings) == approx([SUN_DLI, LAMP_DLI], rel=0.01)
+    assert dli(readings) == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.01)
 
 
 @pytest.mark.parametrize("stuck_at", [0, 600])
 def test_a_stuck_sensor_gives_way_to_one_that_works(stuck_at):
     found = dli(log("stuck", par_umol=stuck_at), log("good", par_umol=sun_and_lamps, led_pct=led_pct))
-    assert found == approx([SUN_DLI, LAMP_DLI], rel=0.01)
+    assert found == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.01)
 
 
 @pytest.mark.parametrize("stuck_at", [0, 600])
@@ -126,8 +125,8 @@ def test_a_sunlit_sites_only_sensor_stuck_all_day_gives_no_sun_figure(stuck_at):
 
 def test_a_short_gap_is_bridged_and_not_counted_as_darkness():
     logs = [log(hours=hours, par_umol=sun_and_lamps, led_pct=led_pct) for hours in ((-1, 11), (13.5, 25))]
-    assert dli(*logs) == approx([SUN_DLI, LAMP_DLI], rel=0.01)
-    assert one_tray(*logs)["light_coverage"] == approx(22.5 / 24, abs=0.01)
+    assert dli(*logs) == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.01)
+    assert one_tray(*logs)["light_coverage"] == pytest.approx(22.5 / 24, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -142,19 +141,19 @@ def test_a_day_with_too_few_readings_is_missing_and_not_low(spells):
 
 def test_a_robot_that_drives_by_day_gives_the_sun_and_needs_a_controller_for_the_lamps():
     robot = log(hours=(6, 20), par_umol=sun_and_lamps, led_pct=led_pct)
-    assert dli(robot) == [approx(SUN_DLI, rel=0.01), None]
-    assert dli(robot, log("controller", led_pct=led_pct)) == approx([SUN_DLI, LAMP_DLI], rel=0.01)
+    assert dli(robot) == [pytest.approx(SUN_DLI, rel=0.01), None]
+    assert dli(robot, log("controller", led_pct=led_pct)) == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.01)
 
 
 def test_a_robot_parked_while_the_lamps_are_off_misses_nothing():
     robot = log(hours=(2.75, 21.25), par_umol=sun_and_lamps, led_pct=led_pct)
-    assert dli(robot) == approx([SUN_DLI, LAMP_DLI], rel=0.01)
+    assert dli(robot) == pytest.approx([SUN_DLI, LAMP_DLI], rel=0.01)
 
 
 def test_a_polar_night_is_all_lamp_light():
     site, day = Site(ZoneInfo("Arctic/Longyearbyen"), 78.2, 15.6), date(2025, 12, 20)
     readings = log(site=site, day=day, par_umol=lambda hour: 150 * lamps_on(hour))
-    assert dli(readings, site=site, day=day) == [0, approx(LAMP_DLI)]
+    assert dli(readings, site=site, day=day) == [0, pytest.approx(LAMP_DLI)]
 
 
 def test_evidence_is_the_days_alone_and_row_order_changes_nothing():
@@ -238,6 +237,8 @@ def test_the_koala_log_gives_its_published_figures(with_level):
         rows[day] = result.days.row(0, named=True)
     first, second = rows[date(2022, 2, 25)], rows[date(2022, 3, 10)]
     air = [first[name] for name in ("temp_min_c", "temp_mean_c", "temp_max_c", "humidity_mean_pct")]
-    assert air == approx([12.2, 18.9, 25.7, 77.7], abs=0.05)
-    assert [row["dli_sun"] + row["dli_led"] for row in (first, second)] == approx([15.5, 16.6], abs=0.05)
+    assert air == pytest.approx([12.2, 18.9, 25.7, 77.7], abs=0.05)
+    assert [row["dli_sun"] + row["dli_led"] for row in (first, second)] == pytest.approx(
+        [15.5, 16.6], abs=0.05
+    )
     assert all(row["dli_sun"] > 0 and row["dli_led"] > 0 for row in rows.values())  # a lit greenhouse

@@ -3,7 +3,6 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from pytest import approx
 
 from ingest import columns
 from simulator.greenhouse import simulate
@@ -46,8 +45,8 @@ def test_the_same_seed_gives_the_same_greenhouse_and_another_year_other_weather(
 
 
 def test_trays_give_about_14_cm_and_2_kg_in_three_to_four_weeks(harvests):
-    assert harvests["height_cm"].mean() == approx(14, abs=1)
-    assert harvests["harvest_mass_g"].mean() == approx(2000, abs=250)
+    assert harvests["height_cm"].mean() == pytest.approx(14, abs=1)
+    assert harvests["harvest_mass_g"].mean() == pytest.approx(2000, abs=250)
     assert 21 <= (harvests["harvested_on"] - harvests["transplanted_on"]).dt.total_days().mean() <= 28
 
 
@@ -110,7 +109,7 @@ def test_the_robots_readings_add_up_to_the_floors_light(day, hours):
     readings = greenhouse.readings(day, count=20_000, laps=100)
     assert len(readings.filter(sensor_id="climate-1")) == hours * 12
     true = greenhouse.truth.select((pl.col("dli_sun") + pl.col("dli_led")).mean()).item()
-    assert readings["par_umol"].mean() * hours * 0.0036 == approx(true, rel=0.02)
+    assert readings["par_umol"].mean() * hours * 0.0036 == pytest.approx(true, rel=0.02)
 
 
 def test_a_site_may_lack_sun_or_lamps_and_be_a_single_tray():
@@ -128,5 +127,5 @@ def test_the_oracle_is_exact_on_the_day_and_worse_further_ahead(greenhouse, harv
         both = oracle(greenhouse, lead=lead, harvested_from=date(2025, 4, 1)).join(harvests, on=PLANTING)
         assert len(both) == (harvests["harvested_on"] >= date(2025, 4, 1)).sum()
         errors.append((both["mass_g"] - both["mass_g_right"]).abs().mean())
-    assert errors[0] == approx(0, abs=1e-6)
+    assert errors[0] == pytest.approx(0, abs=1e-6)
     assert 10 < errors[1] < errors[2]

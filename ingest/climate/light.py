@@ -27,6 +27,7 @@ from ingest.climate.visits import CELL_M, LIT_UMOL, Visits, pooled
 RECALLED_PER_PLACE = 15
 RECALLED_AT_LEAST = 5000
 SAMPLED_SHARE = 0.2
+MAX_PLACES = 100_000  # ten hectares; positions sent in millimetres would otherwise fill the memory
 MAX_SUN_GAP_SHARE = 0.3  # of the day's clear-sky light
 MAX_LAMP_GAP_SHARE = 0.2  # of the day's length
 HIGH_SUN_UMOL = 400
@@ -118,11 +119,12 @@ def _recall(memory: Sequence[Visits]) -> list[Visits]:
     days: list[Visits] = []
     places = np.empty(0, np.int64)
     for visits in filter(None, memory):
-        if sum(map(len, days)) > RECALLED_PER_PLACE * len(places) + RECALLED_AT_LEAST:
-            days.append(visits.sample(SAMPLED_SHARE))
-        else:
-            days.append(visits)
+        in_full = sum(map(len, days)) <= RECALLED_PER_PLACE * len(places) + RECALLED_AT_LEAST
+        days.append(visits if in_full else visits.sample(SAMPLED_SHARE))
+        if in_full:
             places = np.union1d(places, visits.places())
+        if len(places) > MAX_PLACES:
+            break
     return days
 
 

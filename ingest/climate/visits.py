@@ -16,6 +16,7 @@ CELL_M = 1.0
 LIT_UMOL = 8.0  # less is a sensor's offset, twilight or a work light
 KEPT_PER_PLACE = 5
 KEPT_AT_LEAST = 1500
+KEPT_AT_MOST = 200_000
 # Evidence is this line, a line of JSON with each zone's count of visits, and the columns, deflated.
 FORMAT = b"traycast light 1\n"
 STORED_AS = {
@@ -68,7 +69,7 @@ def worth_keeping(visits: Visits) -> Visits:
     """The visits with any light, thinned so that evidence grows with the floor, not with the readings."""
     visits = visits[(visits.par_umol >= LIT_UMOL) | (visits.lamp_level > 0)]
     limit = KEPT_PER_PLACE * len(np.unique(visits.places())) + KEPT_AT_LEAST
-    return visits.sample(limit / max(len(visits), 1))
+    return visits.sample(min(limit, KEPT_AT_MOST) / max(len(visits), 1))
 
 
 def write_evidence(zones: Mapping[str, Visits]) -> bytes:

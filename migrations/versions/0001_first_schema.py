@@ -255,6 +255,12 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
+        "sent_alerts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("last_seen_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "site",
         sa.Column("only_row", sa.Boolean(), server_default=sa.text("true"), nullable=False),
         sa.Column("timezone", sa.Text(), nullable=False),
@@ -387,6 +393,35 @@ def _create_tables() -> None:
         sa.ForeignKeyConstraint(["planting_id"], ["plantings.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"]),
         sa.PrimaryKeyConstraint("planting_id", "as_of", "run_id"),
+    )
+    op.create_table(
+        "scores",
+        sa.Column("planting_id", sa.BigInteger(), nullable=False),
+        sa.Column("harvested_on", sa.Date(), nullable=False),
+        sa.Column("cut_height_cm", sa.Double(), nullable=True),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("scanned_height_cm", sa.Double(), nullable=True),
+        sa.Column("mass_g", sa.Double(), nullable=True),
+        sa.Column("mass_low_g", sa.Double(), nullable=True),
+        sa.Column("mass_high_g", sa.Double(), nullable=True),
+        sa.Column("baseline_mass_g", sa.Double(), nullable=True),
+        sa.Column("height_cm", sa.Double(), nullable=True),
+        sa.Column("height_low_cm", sa.Double(), nullable=True),
+        sa.Column("height_high_cm", sa.Double(), nullable=True),
+        sa.Column("baseline_height_cm", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["planting_id"], ["plantings.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("planting_id"),
+    )
+    op.create_table(
+        "standings",
+        sa.Column("planting_id", sa.BigInteger(), nullable=False),
+        sa.Column("last_scan_on", sa.Date(), nullable=True),
+        sa.Column("height_cm", sa.Double(), nullable=True),
+        sa.Column("batch_height_cm", sa.Double(), nullable=True),
+        sa.Column("lagging", sa.Boolean(), nullable=False),
+        sa.Column("dli", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["planting_id"], ["plantings.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("planting_id"),
     )
     op.create_table(
         "variety_medians",

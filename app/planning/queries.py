@@ -1,0 +1,189 @@
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, text
+
+from app.db.copy import copy_in, read_rows
+from app.db.engine import driver
+from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON
+from app.placements.queries import zone_at
+from app.planning.tables import standings
+
+RECENT_DAYS = 60
+LATEST_RUN = "(SELECT id FROM runs WHERE as_of <= :day ORDER BY as_of DESC, id DESC LIMIT 1)"
+
+_DTYPES = {
+    16: pl.Boolean,
+    17: pl.Binary,
+    20: pl.Int64,
+    23: pl.Int32,
+    25: pl.String,
+    701: pl.Float64,
+    1082: pl.Date,
+    1184: pl.Datetime("us", "UTC"),
+}
+# A planting that the next one replaced was most likely cut that day, though nobody recorded it.
+_CROPS = f"""
+    SELECT p.id, t.name AS tray_id, v.name AS variety, p.variety_key, p.transplanted_on,
+           COALESCE(cut_on, {PLANNED_HARVEST_ON}) AS harvest_on, cut_on IS NOT NULL AS cut,
+           COALESCE(CASE WHEN cut_on IS NOT NULL THEN p.harvest_cut_height_cm END, {CUT_HEIGHT_CM})
+               AS cut_height_cm,
+           CASE WHEN cut_on IS NOT NULL THEN p.harvest_mass_g END AS weighed_g,
+           v.packout_pct, f.as_of, f.last_scan_on, f.curve
+    FROM (SELECT *, CASE WHEN harvested_on <= :recorded THEN harvested_on
+                         WHEN ended_on <= :day AND discarded_on IS NULL THEN ended_on END AS cut_on
+          FROM plantings) p
+    JOIN trays t ON t.key = p.tray_key
+    JOIN varieties v ON v.key = p.variety_key
+    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id AND as_of <= :day
+                       ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
+    LEFT JOIN variety_medians m
+        ON m.run_id = COALESCE(f.run_id, {LATEST_RUN}) AND m.variety_key = p.variety_key"""
+# A harvest or discard may be dated tomorrow by a clock that is ahead. It has happened all the same.
+GROWING = """(p.ended_on IS NULL OR p.ended_on > :day) AND p.transplanted_on <= :day
+             AND p.harvested_on IS NULL AND p.discarded_on IS NULL"""
+
+
+def read_binary(db: Connection, query: str, **parameters: object) -> pl.DataFrame:
+    """Like `read_rows`, for results with curves, which as text are twice the size and slow to decode."""
+    sql = str(text(query).compile(dialect=db.dialect))
+    # Not prepared: which rows a date selects decides the plan.
+    cursor = driver(db).execute(sql.encode(), parameters, binary=True, prepare=False)
+    schema = {column.name: _DTYPES[column.type_code] for column in cursor.description or ()}
+    columns = zip(*cursor.fetchall(), strict=True)
+    return pl.DataFrame(dict(zip(schema, columns, strict=False)) or None, schema=schema)
+
+
+def plan_crops(
+    db: Connection, *, day: date, recorded: date, entered_by: datetime, first: date, last: date
+) -> pl.DataFrame:
+    """The plantings due by `last` or undated, and those cut since `first`, by the records up to `recorded`.
+
+    One dated ahead of `day` counts if it had been entered by `entered_by`.
+    """
+    query = f"""{_CROPS}
+        WHERE (p.ended_on IS NULL OR p.ended_on > :day OR p.ended_on BETWEEN :first AND :last)
+          AND (p.transplanted_on <= :day OR p.received_at <= :entered_by)
+          AND (p.discarded_on IS NULL OR p.discarded_on > :recorded)
+          AND (cut_on IS NULL OR cut_on >= :first)
+          AND COALESCE(cut_on, {PLANNED_HARVEST_ON}, :last) <= :last
+        ORDER BY p.tray_key, p.transplanted_on"""
+    return read_binary(db, query, day=day, recorded=recorded, entered_by=entered_by, first=first, last=last)
+
+
+def growing_crops(
+    db: Connection,
+    *,
+    today: date,
+    tray_key: str | None = None,
+    variety_key: str | None = None,
+    transplanted_on: date | None = None,
+) -> pl.DataFrame:
+    chosen = {"tray_key": tray_key, "variety_key": variety_key, "transplanted_on": transplanted_on}
+    conditions = [GROWING, *(f"p.{name} = :{name}" for name, value in chosen.items() if value)]
+    query = f"{_CROPS} WHERE {' AND '.join(conditions)} ORDER BY p.tray_key"
+    return read_binary(db, query, day=today, recorded=today, **chosen)
+
+
+def weighed_crops(db: Connection, *, today: date, since: date) -> pl.DataFrame:
+    query = f"{_CROPS} WHERE p.ended_on >= :since AND p.harvest_mass_g IS NOT NULL ORDER BY p.tray_key"
+    return read_binary(db, query, day=today, recorded=date.max, since=since)
+
+
+def batch_plantings(db: Connection, *, today: date, variety_key: str, transplanted_on: date) -> list[str]:
+    """The trays of a batch that has not ended, begun or not."""
+    query = """
+        SELECT tray_key FROM plantings WHERE variety_key = :variety AND transplanted_on = :start
+        AND (ended_on IS NULL OR ended_on > :day) AND harvested_on IS NULL AND discarded_on IS NULL"""
+    return list(db.scalars(text(query), {"day": today, "variety": variety_key, "start": transplanted_on}))
+
+
+def tray_details(db: Connection, *, today: date, now: datetime, timezone: str) -> pl.DataFrame:
+    """Each growing planting's place, its standing, and a scan that is newer than that."""
+    query = f"""
+        SELECT p.id, place.x_m, place.y_m, {zone_at("p.tray_key", ":now")} AS zone,
+               COALESCE(scan.height_cm, s.height_cm) AS height_cm,
+               COALESCE(CAST(scan.taken_at AT TIME ZONE :timezone AS date), s.last_scan_on) AS scanned_on,
+               s.batch_height_cm, COALESCE(s.lagging, false) AS lagging, s.dli
+        FROM plantings p
+        LEFT JOIN standings s ON s.planting_id = p.id
+        LEFT JOIN LATERAL (SELECT x_m, y_m FROM placements WHERE tray_key = p.tray_key AND placed_at <= :now
+                           ORDER BY placed_at DESC LIMIT 1) place ON true
+        LEFT JOIN LATERAL (
+            SELECT taken_at, height_cm FROM frames
+            WHERE tray_key = p.tray_key AND height_cm IS NOT NULL AND taken_at >=
+                CAST(COALESCE(s.last_scan_on, p.transplanted_on) + 1 AS timestamp) AT TIME ZONE :timezone
+            ORDER BY taken_at DESC LIMIT 1) scan ON true
+        WHERE {GROWING}"""
+    return read_rows(db, query, day=today, now=now, timezone=timezone)
+
+
+def usual_harvests(db: Connection, *, day: date) -> pl.DataFrame:
+    """Each variety's median weight, over the 30 days to its last harvest."""
+    query = """
+        SELECT v.key AS variety_key, count(*) AS usual_of,
+               percentile_cont(0.5) WITHIN GROUP (ORDER BY harvest_mass_g) AS usual_g
+        FROM varieties v,
+        LATERAL (SELECT max(harvested_on) AS last FROM plantings
+                 WHERE variety_key = v.key AND harvested_on <= :day) latest,
+        LATERAL (SELECT harvest_mass_g FROM plantings WHERE variety_key = v.key
+                 AND harvested_on BETWEEN last - 29 AND last AND harvest_mass_g > 0 OFFSET 0) p
+        GROUP BY v.key"""
+    return read_binary(db, query, day=day)
+
+
+def recent_endings(db: Connection, *, day: date, as_of: date) -> pl.DataFrame:
+    """How many trays of each batch ended at each age, and how many of those were discarded."""
+    query = """
+        SELECT variety_key, transplanted_on, ended_on - transplanted_on AS age_days,
+               count(*) AS ended, count(discarded_on) AS discarded
+        FROM plantings WHERE ended_on BETWEEN :since AND :day GROUP BY 1, 2, 3"""
+    return read_binary(db, query, day=day, since=as_of - timedelta(days=RECENT_DAYS))
+
+
+def ordered(db: Connection, *, first: date, last: date) -> pl.DataFrame:
+    query = """
+        SELECT o.due_on AS date, v.name AS variety, sum(o.mass_kg) AS ordered_kg
+        FROM orders o JOIN varieties v ON v.key = o.variety_key
+        WHERE o.due_on BETWEEN :first AND :last GROUP BY 1, 2"""
+    return read_binary(db, query, first=first, last=last)
+
+
+def latest_night(db: Connection, *, day: date = date.max) -> date | None:
+    """The as-of date of the latest run on or before `day`."""
+    night: date | None = db.scalar(text("SELECT max(as_of) FROM runs WHERE as_of <= :day"), {"day": day})
+    return night
+
+
+def forecasts_of(db: Connection, planting_id: int) -> pl.DataFrame:
+    """The forecast that was served for each night."""
+    query = """SELECT DISTINCT ON (as_of) as_of, curve FROM forecasts WHERE planting_id = :id
+               ORDER BY as_of, run_id DESC"""
+    return read_binary(db, query, id=planting_id)
+
+
+def find_planting(db: Connection, tray_key: str, *, transplanted_on: date | None, today: date) -> Any:
+    """That planting of the tray, or else the latest that has begun, with its harvest's date and cut."""
+    query = f"""
+        SELECT p.id, COALESCE(p.harvested_on, {PLANNED_HARVEST_ON}) AS harvest_on,
+               COALESCE(p.harvest_cut_height_cm, {CUT_HEIGHT_CM}) AS cut_height_cm
+        FROM plantings p JOIN varieties v ON v.key = p.variety_key
+        LEFT JOIN variety_medians m ON m.run_id = {LATEST_RUN} AND m.variety_key = p.variety_key
+        WHERE p.tray_key = :tray AND p.transplanted_on {"= :start" if transplanted_on else "<= :day"}
+        ORDER BY p.transplanted_on DESC LIMIT 1"""
+    parameters: Mapping[str, object] = {"tray": tray_key, "start": transplanted_on, "day": today}
+    return db.execute(text(query), parameters).first()
+
+
+def replace_standings(db: Connection, rows: pl.DataFrame) -> None:
+    db.execute(standings.delete())
+    copy_in(db, standings, still_planted(db, rows))
+
+
+def still_planted(db: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows whose planting was not deleted meanwhile, and now cannot be until the transaction ends."""
+    query = text("SELECT id FROM plantings WHERE id = ANY(CAST(:ids AS bigint[])) FOR KEY SHARE")
+    remaining = db.scalars(query, {"ids": rows["planting_id"].to_list()}).all()
+    return rows.filter(pl.col("planting_id").is_in(remaining))

@@ -182,7 +182,7 @@ def main() -> None:
     ):
         if scenarios := [name for name in names if name not in others]:
             print(accuracy(scenarios))
-        for name in others.keys() & names:
+        for name in sorted(others.keys() & names):
             print(others[name]())
 
 

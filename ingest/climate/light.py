@@ -161,13 +161,11 @@ def _split(
     lamp_umol = np.where(level == 0, 0, level * output)
     if (unreported := np.isnan(lamp_umol) & ~np.isnan(at_most))[~dark].any():
         usual_umol = guessed_umol or float(np.nan_to_num(output))
-        lamp_umol[unreported] = means(step, lamps.infer_lamps(visits, shares, usual_umol), len(dark))[
-            unreported
-        ]
+        inferred = means(step, lamps.infer_lamps(visits, shares, usual_umol), len(dark))
+        lamp_umol[unreported] = inferred[unreported]
+    # Measured PAR outranks any level: in the dark it is the lamps' light, and by day the most they can give.
     measured = np.where(at_most < LIT_UMOL, 0, at_most)
-    lamp_umol = np.where(
-        dark & ~np.isnan(measured), measured, np.where(measured < lamp_umol, measured, lamp_umol)
-    )
+    lamp_umol = np.where((dark & ~np.isnan(measured)) | (measured < lamp_umol), measured, lamp_umol)
     sun_umol = np.maximum(par - np.nan_to_num(lamp_umol * lamp_share), 0) / sun_share
     return np.where(dark, 0 * sun_umol, sun_umol), lamp_umol
 

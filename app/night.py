@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 from sqlalchemy import Connection
 
-from app.days.rebuild import rebuild_days
+from app.days.rebuild import FAULTS, rebuild_days
 from app.db.engine import DATABASE_DOWN
 from app.db.locks import Lock, locked_connection
 from app.errors import Invalid
@@ -17,8 +17,9 @@ from app.store import Store
 log = logging.getLogger(__name__)
 
 Progress = Callable[[str], None]
-# Training is what runs a machine out of memory, so a night that keeps being killed goes without.
+# A night that keeps being killed goes without training, which takes the most memory, and then without both.
 _ATTEMPTS_WITH_TRAINING = 2
+_ATTEMPTS_WITH_REBUILD = 4
 
 
 def run_night(store: Store, *, as_of: date, train: bool | None = None, progress: Progress = log.info) -> Run:
@@ -42,23 +43,44 @@ def _run(
     attempt = nights.begin_night(db, as_of, now=now)
     db.commit()
     try:
-        rebuild_days(db, site=store.site, through=as_of, progress=progress)
+        setback = _rebuild(db, store, as_of, progress, attempt)
         if train is None:
             train = training_is_due(db, as_of=as_of, every_days=store.settings.retrain_days)
         if train:
             _train(db, as_of, progress, attempt)
         progress("Forecasting")
         run = issue_forecasts(db, as_of=as_of)
-        nights.record_night(db, as_of, status="done")
+        nights.record_night(db, as_of, status="done", error=setback)
         db.commit()  # planners go from the old forecasts to the new ones here, all at once
     except DATABASE_DOWN:
         raise
-    except Exception as error:
+    except FAULTS as error:
         db.rollback()
-        nights.record_night(db, as_of, status="failed", error=repr(error))
+        nights.record_night(db, as_of, status="failed", error=_cause(error))
         db.commit()
         raise
     return run
+
+
+def _rebuild(db: Connection, store: Store, as_of: date, progress: Progress, attempt: int) -> str | None:
+    """Says what could not be rebuilt. Those dates stay marked, and the night forecasts without them."""
+    failures: dict[date, str] = {}
+
+    def note(day: date, error: BaseException) -> None:
+        log.error("rebuilding %s failed", day, exc_info=error)
+        failures[day] = _cause(error)
+
+    if attempt > _ATTEMPTS_WITH_REBUILD:
+        setback = f"rebuilding the days was {_skipped(attempt)}"
+    else:
+        rebuild_days(db, site=store.site, through=as_of, progress=progress, on_failure=note)
+        if not failures:
+            return None
+        latest = max(failures)
+        earlier = f", nor could {len(failures) - 1} earlier dates" if len(failures) > 1 else ""
+        setback = f"{latest} could not be rebuilt ({failures[latest]}){earlier}"
+    progress(f"Going on, although {setback}")
+    return setback
 
 
 def _train(db: Connection, as_of: date, progress: Progress, attempt: int) -> None:
@@ -66,16 +88,24 @@ def _train(db: Connection, as_of: date, progress: Progress, attempt: int) -> Non
     failure = None
     try:
         if attempt > _ATTEMPTS_WITH_TRAINING:
-            failure = f"skipped, because the run was killed {attempt - 1} times; check the machine's memory"
+            failure = _skipped(attempt)
         else:
             train_model(db, as_of=as_of, progress=progress)
     except DATABASE_DOWN:
         raise
-    except Exception as error:
+    except FAULTS as error:
         log.exception("training failed")
         db.rollback()
-        failure = repr(error)
+        failure = _cause(error)
     if failure:
         progress(f"Training failed ({failure}); the current model serves")
     nights.record_night(db, as_of, training_error=failure)
     db.commit()
+
+
+def _skipped(attempt: int) -> str:
+    return f"skipped, because the run was killed {attempt - 1} times; check the machine's memory"
+
+
+def _cause(error: BaseException) -> str:
+    return f"{error!r:.500}"

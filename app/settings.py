@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     reserve_gb: float = Field(default=3, ge=0, le=1e9)
     disk_path: Path | None = None
     disk_gb: float | None = Field(default=None, gt=0, le=1e9)
+    heartbeat_file: Path | None = None
     log_format: Literal["json", "text"] | None = None
 
     @field_validator("home")
@@ -48,6 +49,11 @@ class Settings(BaseSettings):
         if path and not path.exists():
             raise ValueError(f"{path} does not exist; name a folder on the database's disk")
         return path
+
+    def as_environment(self) -> dict[str, str]:
+        """Every variable, blank where it is unset, so that a child inherits nothing else in its place."""
+        plain = {name: v.get_secret_value() if isinstance(v, SecretStr) else v for name, v in self}
+        return {f"TRAYCAST_{name.upper()}": "" if v is None else str(v) for name, v in plain.items()}
 
 
 def read_settings() -> Settings:

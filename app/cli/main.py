@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import backtest, demo, depth, files, forecasts, serving, site, tokens
+from app.cli import backtest, demo, depth, files, forecasts, operations, serving, site, tokens
 
 cli = typer.Typer(
     help="Height and harvest-mass forecasts for greenhouse trays.",
@@ -21,6 +21,9 @@ cli.command()(serving.worker)
 cli.command()(serving.scheduler)
 cli.command(hidden=True)(serving.due_night)
 cli.command()(forecasts.nightly)
+cli.command()(operations.backup)
+cli.command()(operations.restore)
+cli.command()(operations.prune)
 cli.command()(backtest.backtest)
 cli.command()(depth.calibrate)
 cli.command()(depth.measure)

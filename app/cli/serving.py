@@ -1,5 +1,6 @@
 """The long-running commands."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterator
@@ -15,18 +16,22 @@ if TYPE_CHECKING:
     from app.jobs.lifetime import Life
     from app.store import Store
 
+log = logging.getLogger(__name__)
+
 Host = Annotated[str, Option(help="0.0.0.0 lets in other machines.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
 
 
 @contextmanager
-def _running() -> Iterator[tuple["Store", "Life"]]:
+def _running(part: str) -> Iterator[tuple["Store", "Life"]]:
     from app.jobs.lifetime import living
     from app.logs import start_logging
 
     start_logging()
     with opened_store() as store, living(store) as life:
+        log.info("%s started", part)
         yield store, life
+    log.info("%s stopped", part)
 
 
 def serve(
@@ -40,9 +45,11 @@ def serve(
     from app.jobs.supervisor import address_of, api_command, listen, supervising
 
     listener = listen(host, port) if socket_fd is None else socket.socket(fileno=socket_fd)
-    with listener, _running() as (store, life):
+    with listener, _running("api" if api_only else "supervisor") as (store, life):
         if socket_fd is None:
             print(f"Traycast is at {address_of(listener)}", flush=True)
+            if not (store.cluster or store.settings.disk_path or store.settings.disk_gb):
+                log.warning("the database's disk is not watched; set TRAYCAST_DISK_GB or TRAYCAST_DISK_PATH")
         if api_only:
             from app.jobs.api import run_api
 
@@ -57,7 +64,7 @@ def worker() -> None:
     """Measure frames. Run as many as are needed, on any hosts."""
     from app.jobs.worker import run_worker
 
-    with _running() as (store, life):
+    with _running("worker") as (store, life):
         run_worker(store, life)
 
 
@@ -65,7 +72,7 @@ def scheduler() -> None:
     """Run each night once, when it is due."""
     from app.jobs.scheduler import run_scheduler
 
-    with _running() as (store, life):
+    with _running("scheduler") as (store, life):
         run_scheduler(store, life)
 
 
@@ -74,6 +81,6 @@ def due_night() -> None:
     from app.night import run_night_if_due
 
     os.nice(10)  # robots and planners go first
-    with _running() as (store, life):
+    with _running("night") as (store, life):
         life.stop_at_once()
         run_night_if_due(store, now=datetime.now(UTC))

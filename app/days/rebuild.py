@@ -7,6 +7,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from app.days import marks, queries
+from app.db.engine import DATABASE_DOWN
 from app.frames.queries import scans_between
 from app.placements.queries import placements_during
 from app.plantings.queries import trays_planted_on
@@ -16,28 +17,52 @@ from ingest.columns import CLIMATE
 from ingest.depth.daily import LOOKBACK_DAYS, day_heights
 from ingest.site import Site
 
+FAULTS = (Exception, pl.exceptions.PanicException)  # a panic in Polars is no Exception
 
-def rebuild_days(db: Connection, *, site: Site, through: date, progress: Callable[[str], None]) -> list[date]:
-    """Rebuild each marked date in a transaction of its own, oldest first. Only one rebuild may run."""
+
+def rebuild_days(
+    db: Connection,
+    *,
+    site: Site,
+    through: date,
+    progress: Callable[[str], None],
+    on_failure: Callable[[date, BaseException], None] | None = None,
+) -> list[date]:
+    """Rebuild each marked date in a transaction of its own, oldest first. Only one rebuild may run.
+
+    With `on_failure`, a date that fails is reported there and stays marked, and the later ones go on.
+    """
     rebuilt = []
     day = date.min
     # The counter is read before the facts, so one that arrives meanwhile leaves its date marked.
     while mark := marks.next_mark(db, after=day, through=through):
         day, counter = mark
-        stored, *earlier = queries.evidence_back_from(db, day, MEMORY_DAYS)
-        rows, evidence = None, b""
-        if queries.has_facts(db, site.start_of(day), site.end_of(day)):
-            progress(f"Rebuilding {day}")
-            rows, evidence = _derive(db, day, earlier, site)
-            rebuilt.append(day)
-        queries.replace_derived(db, day, rows)
-        if evidence != stored:
-            queries.replace_evidence(db, day, evidence)
-        marks.clear_mark(db, day, counter)
-        if evidence != stored:
-            marks.mark_spans(db, [(day + timedelta(days=1), day + timedelta(days=MEMORY_DAYS))], site=site)
-        db.commit()
+        try:
+            if _rebuild(db, day, counter, site, progress):
+                rebuilt.append(day)
+        except FAULTS as error:
+            if on_failure is None or isinstance(error, DATABASE_DOWN):
+                raise
+            db.rollback()
+            on_failure(day, error)
     return rebuilt
+
+
+def _rebuild(db: Connection, day: date, counter: int, site: Site, progress: Callable[[str], None]) -> bool:
+    """Says whether the date had anything to derive from."""
+    stored, *earlier = queries.evidence_back_from(db, day, MEMORY_DAYS)
+    rows, evidence = None, b""
+    if queries.has_facts(db, site.start_of(day), site.end_of(day)):
+        progress(f"Rebuilding {day}")
+        rows, evidence = _derive(db, day, earlier, site)
+    queries.replace_derived(db, day, rows)
+    if evidence != stored:
+        queries.replace_evidence(db, day, evidence)
+    marks.clear_mark(db, day, counter)
+    if evidence != stored:
+        marks.mark_spans(db, [(day + timedelta(days=1), day + timedelta(days=MEMORY_DAYS))], site=site)
+    db.commit()
+    return rows is not None
 
 
 def _derive(db: Connection, day: date, earlier: list[bytes], site: Site) -> tuple[pl.DataFrame, bytes]:

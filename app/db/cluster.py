@@ -23,6 +23,7 @@ listen_addresses = ''
 shared_buffers = 256MB
 work_mem = 32MB
 max_wal_size = 2GB
+max_locks_per_transaction = 1024  # a restore makes every partition in one
 random_page_cost = 1.1
 logging_collector = on
 log_filename = 'postgres-%a.log'
@@ -63,7 +64,7 @@ class Cluster:
                     fcntl.flock(users, fcntl.LOCK_UN)
                     fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     if self.postmaster():
-                        self._run("pg_ctl", "stop", "--mode=fast", "--timeout=600", f"--pgdata={self.data}")
+                        self._run("pg_ctl", "stop", "--mode=fast", "--timeout=600")
                     fcntl.flock(users, fcntl.LOCK_UN)
 
     def revive(self) -> None:
@@ -119,10 +120,10 @@ class Cluster:
         # keeps a second one out while any old backend runs.
         (self.data / "postmaster.pid").unlink(missing_ok=True)
         (self._sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-        log = self.data.parent / "start.log"
-        log.unlink(missing_ok=True)
-        sockets = '-p 5432 -k "$TRAYCAST_SOCKETS"'
-        self._run("pg_ctl", "start", "--timeout=600", f"--pgdata={self.data}", f"--log={log}", "-o", sockets)
+        (self.data.parent / "start.log").unlink(missing_ok=True)
+        # pg_ctl hands its arguments to a shell, so the paths go by way of the environment.
+        options = '-D "$PGDATA" -p 5432 -k "$TRAYCAST_SOCKETS"'
+        self._run("pg_ctl", "start", "--timeout=600", "--log=start.log", "-o", options)
 
     def _create(self) -> None:
         # Built aside, so that an interrupted initdb leaves no half cluster.
@@ -151,8 +152,13 @@ class Cluster:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            cwd="/",
-            env={"PATH": os.defpath, "LC_ALL": "C", "TRAYCAST_SOCKETS": str(self._sockets)},
+            cwd=self.data.parent,
+            env={
+                "PATH": os.defpath,
+                "LC_ALL": "C",
+                "PGDATA": str(self.data),
+                "TRAYCAST_SOCKETS": str(self._sockets),
+            },
             user=self._owner.pw_uid if self._owner else None,
             group=self._owner.pw_gid if self._owner else None,
             extra_groups=[] if self._owner else None,

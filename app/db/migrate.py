@@ -1,10 +1,13 @@
 """Bringing a database's schema up to this release's."""
 
+from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine, Table, text
 
 from app.db.locks import Lock, hold
+from app.db.metadata import metadata
 from app.errors import Conflict
 
 if TYPE_CHECKING:
@@ -33,12 +36,23 @@ def migrate(engine: Engine) -> None:
         revision = stored_revision(db)
         refuse_newer(revision, what="the database")
         if revision != REVISION:
-            from alembic import command
-
             hold(db, Lock.SCHEMA)
             # Waiting behind a long query would queue every robot behind us.
             db.execute(text("SET LOCAL lock_timeout = '30s'"))
-            command.upgrade(alembic_config(db), "head")
+            upgrade(db, "head")
+
+
+def upgrade(db: Connection, revision: str) -> None:
+    from alembic import command
+
+    command.upgrade(alembic_config(db), revision)
+
+
+def all_tables() -> list[Table]:
+    """Every subject's tables, each after those that it refers to."""
+    for module in sorted(Path(__file__).parents[1].glob("*/tables.py")):
+        import_module(f"app.{module.parent.name}.tables")
+    return metadata.sorted_tables
 
 
 def alembic_config(db: Connection) -> "Config":

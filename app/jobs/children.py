@@ -14,12 +14,7 @@ _GRACE_SECONDS = 20
 
 def start(settings: Settings, *arguments: str, pass_fds: Iterable[int] = ()) -> Child:
     """Start a command on the same database. It stops by itself if this process is killed."""
-    url = settings.database_url.get_secret_value() if settings.database_url else ""
-    ours = {
-        "TRAYCAST_HOME": str(settings.home),
-        "TRAYCAST_DATABASE_URL": url,
-        SUPERVISOR_PID: str(os.getpid()),
-    }
+    ours = {**settings.as_environment(), SUPERVISOR_PID: str(os.getpid())}
     return subprocess.Popen(
         # -P: a folder named app or model where the user happens to stand must not be imported.
         [sys.executable, "-P", "-m", "app.cli.main", *arguments],

@@ -6,12 +6,13 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from threading import Event
+from threading import Event, Thread
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from app.db.engine import DATABASE_DOWN, why_down
-from app.errors import TraycastError
+from app.db.migrate import refuse_newer, stored_revision
+from app.errors import Conflict, TraycastError
 from app.store import Store
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,9 @@ class Life:
         def attempt() -> None:
             try:
                 chore()
-            except (TraycastError, *DATABASE_DOWN) as error:
+            except TraycastError as error:
+                log.warning("%s", error)
+            except DATABASE_DOWN as error:
                 log.warning("the database is not available: %s", why_down(error))
 
         self.clock.add_job(attempt, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
@@ -62,16 +65,31 @@ def _stop_if_orphaned(parent: int) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
 
+def _check_in(store: Store, life: Life) -> None:
+    """Stop once a newer release has migrated the database. Otherwise show that it answers."""
+    with store.glance() as db:
+        revision = stored_revision(db)
+    try:
+        refuse_newer(revision, what="the database")
+    except Conflict:
+        life.stopping.set()
+        raise
+    if store.settings.heartbeat_file:
+        store.settings.heartbeat_file.touch()
+
+
 @contextmanager
 def living(store: Store) -> Iterator[Life]:
     life = Life()
     for number in (*_STOP_SIGNALS, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: life.stopping.set())
+            # From another thread, because the one that a signal interrupts may hold the event's lock.
+            signal.signal(number, lambda *_: Thread(target=life.stopping.set).start())
     if supervisor := os.environ.pop(SUPERVISOR_PID, None):
         life.every(0.5, lambda: _stop_if_orphaned(int(supervisor)))
     elif store.cluster:
         life.every(0.5, store.cluster.revive)
+    life.every(10, lambda: _check_in(store, life))
     life.clock.start()
     try:
         yield life

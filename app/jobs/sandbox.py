@@ -11,6 +11,8 @@ from itertools import repeat
 from threading import Thread
 from typing import Any, TypeVar
 
+from app.errors import Unavailable
+from app.logs import start_logging
 from ingest.errors import BadInput
 
 log = logging.getLogger(__name__)
@@ -40,9 +42,17 @@ class Sandbox:
                 self._pool = _new_pool()
                 crashes += 1
                 if crashes > _TRIES_ALONE:
+                    self._require_working(function)
                     results.append("measuring this image crashed every time; take the frame again")
                     crashes = 0
         return results
+
+    def _require_working(self, function: Callable[..., object]) -> None:
+        """A process that dies with no image in hand is the machine's fault, and the images stay queued."""
+        try:
+            self._pool.submit(callable, function).result()
+        except BrokenProcessPool:
+            raise Unavailable("the measuring process dies as it starts; check the machine's memory") from None
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
@@ -55,6 +65,7 @@ def _new_pool() -> ProcessPoolExecutor:
 def _follow_parent() -> None:
     """Leave stopping to the worker, and end when it does, even if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    start_logging()
     Thread(target=_end_with_parent, daemon=True).start()
 
 

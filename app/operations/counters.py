@@ -1,9 +1,12 @@
 """What this API process has been sent since it started."""
 
+import logging
 from time import perf_counter
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+log = logging.getLogger(__name__)
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 COUNTERS = CollectorRegistry()
@@ -24,7 +27,7 @@ def count_readings(*, inserted: int, duplicates: int, refused: int) -> None:
 
 
 def counting_requests(app: ASGIApp) -> ASGIApp:
-    """Requests go by the name of their route, so that no id or secret in a URL becomes a label."""
+    """Requests go by the name of their route, so that no id or secret in a URL reaches a label or the log."""
 
     async def counted(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -43,5 +46,9 @@ def counting_requests(app: ASGIApp) -> ASGIApp:
             route = getattr(scope.get("route"), "name", None) or "unknown"
             _REQUESTS.labels(route, status).inc()
             _SECONDS.labels(route).observe(perf_counter() - started)
+            if status >= 400:
+                client = (scope.get("client") or [None])[0]
+                fields = {"route": route, "status": status, "client": client}
+                log.info("%s answered %s to %s", route, status, client, extra=fields)
 
     return counted

@@ -51,3 +51,9 @@ def system_state(db: Connection, *, site: Site, now: datetime) -> SystemState:
         oldest_queued_seconds=max((now - oldest).total_seconds(), 0) if oldest else None,
         nights_missed=max((site.date_of(now) - timedelta(days=2) - as_of).days, 0) if as_of else 0,
     )
+
+
+def recent_frames(db: Connection, *, now: datetime) -> dict[str, int]:
+    """How many of the frames taken in the last 24 hours have each status."""
+    query = text("SELECT status, count(*) FROM frames WHERE taken_at > :since GROUP BY status")
+    return dict(db.execute(query, {"since": now - timedelta(days=1)}).tuples().all())

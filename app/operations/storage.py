@@ -1,7 +1,8 @@
-"""How much the database holds, how long its disk will last, and the guard that stops frames before it fills."""
+"""What the database holds, how long its disk will last, and the guard that stops frames before it fills."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from pathlib import Path
 from shutil import disk_usage
 from time import monotonic
 from weakref import WeakKeyDictionary
@@ -17,7 +18,8 @@ from app.store import Store
 GB = 10**9
 WARN_DAYS = 30
 _LOOK_SECONDS = 2.0
-_ADVICE = "free space with `traycast prune --keep-days N`, set TRAYCAST_KEEP_FRAMES_DAYS, or enlarge the disk"
+_ADVICE = "run `traycast prune --keep-days N`, set TRAYCAST_KEEP_FRAMES_DAYS, or enlarge the disk"
+_FULL = f"frames are refused, because the database's disk is nearly full; {_ADVICE}"
 
 _room_until: WeakKeyDictionary[Engine, float] = WeakKeyDictionary()
 
@@ -50,7 +52,7 @@ def storage_state(db: Connection, *, store: Store) -> Storage:
             frames_to_come=max((keep_days + 1) * frames_a_day - frame_bytes, 0) if keep_days else None,
         )
         if free < reserve:
-            warning = _refusal(free)
+            warning = _FULL
         elif free < 2 * reserve or (days_left is not None and days_left < WARN_DAYS):
             when = "" if days_left is None else f", enough for about {days_left:,.0f} more days of frames"
             warning = f"the database's disk has {free / GB:,.1f} GB free{when}; {_ADVICE}"
@@ -69,30 +71,37 @@ def days_until_full(
     return (room - frames_to_come) / rest_a_day if rest_a_day else None
 
 
+def disk_folder(store: Store) -> Path | None:
+    """A folder on the database's disk, where one is known."""
+    return store.settings.disk_path or (store.cluster.data if store.cluster else None)
+
+
 def free_bytes(db: Connection, *, store: Store) -> int | None:
     """The least of what the disk has free and what TRAYCAST_DISK_GB leaves."""
     settings = store.settings
     known = []
-    if folder := settings.disk_path or (store.cluster and store.cluster.data):
+    if folder := disk_folder(store):
         known.append(disk_usage(folder).free)
     if settings.disk_gb:
         known.append(max(round(settings.disk_gb * GB) - _database_bytes(db), 0))
     return min(known, default=None)
 
 
+def has_room(store: Store) -> bool:
+    """Whether more than the reserve is free. A yes is remembered for a moment."""
+    if monotonic() >= _room_until.get(store.engine, 0):
+        with store.glance() as db:
+            free = free_bytes(db, store=store)
+        if free is not None and free < store.settings.reserve_gb * GB:
+            return False
+        _room_until[store.engine] = monotonic() + _LOOK_SECONDS
+    return True
+
+
 def require_room(store: Store) -> None:
     """Refuse a frame while only the reserve is left. Readings, records and the night live on that."""
-    if monotonic() < _room_until.get(store.engine, 0):
-        return
-    with store.glance() as db:
-        free = free_bytes(db, store=store)
-    if free is not None and free < store.settings.reserve_gb * GB:
-        raise Unavailable(_refusal(free))
-    _room_until[store.engine] = monotonic() + _LOOK_SECONDS
-
-
-def _refusal(free: int) -> str:
-    return f"frames are refused, because the database's disk has only {free / GB:,.1f} GB free; {_ADVICE}"
+    if not has_room(store):
+        raise Unavailable(_FULL)
 
 
 def _database_bytes(db: Connection) -> int:

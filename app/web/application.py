@@ -7,13 +7,15 @@ from app.cameras import routes as cameras
 from app.days import routes as days
 from app.forecasts import routes as forecasts
 from app.frames import routes as frames
+from app.operations import routes as operations
+from app.operations.counters import counting_requests
 from app.orders import routes as orders
 from app.placements import routes as placements
 from app.planning import routes as planning
 from app.plantings import routes as plantings
 from app.readings import routes as readings
 from app.store import Store
-from app.web import health, problems
+from app.web import problems
 from app.web.access import Roles
 from app.web.pages.site import add_pages
 
@@ -30,9 +32,10 @@ def make_app(store: Store) -> FastAPI:
     app.state.store = store
     app.state.roles = Roles(store)
     problems.answer_errors(app)
+    app.add_middleware(counting_requests)
     # Routes are tried in order, so the busiest come first.
     busiest = (readings, forecasts, frames)
-    for subject in (*busiest, planning, alerts, days, plantings, placements, orders, cameras, health):
+    for subject in (*busiest, planning, alerts, days, plantings, placements, orders, cameras, operations):
         app.include_router(subject.router)
     add_pages(app)
     return app

@@ -37,8 +37,9 @@ def camera(width: int = 848, height: int = 480) -> dict[str, Any]:
     }
 
 
-def mount(camera: Mapping[str, Any], **pose: float) -> Mount:
-    return Mount(**{key: camera[key] for key in ("width", "height", "fx", "fy", "ppx", "ppy")} | pose)
+def mount(camera: Mapping[str, Any], **pose: Any) -> Mount:
+    lens = {key: camera[key] for key in ("width", "height", "fx", "fy", "ppx", "ppy")}
+    return Mount(**lens, **pose)
 
 
 def park(rng: np.random.Generator) -> Parking:

@@ -44,9 +44,9 @@ class Crop:
         return (self.high_m[0] - self.low_m[0]) * (self.high_m[1] - self.low_m[1])
 
     def positions(self, a: Floats, b: Floats, fall: Floats | np.float32) -> tuple[Floats, Floats]:
-        cos, sin = np.float32(math.cos(self.turn)), np.float32(math.sin(self.turn))
-        x, y = a * fall - np.float32(self.centre_m[0]), b * fall - np.float32(self.centre_m[1])
-        return cos * x + sin * y, cos * y - sin * x
+        cos, sin = math.cos(self.turn), math.sin(self.turn)
+        x, y = a * fall - self.centre_m[0], b * fall - self.centre_m[1]
+        return np.add(cos * x, sin * y), np.subtract(cos * y, sin * x)
 
     def holds(self, x: Floats, y: Floats) -> Flags:
         return (x > self.low_m[0]) & (x < self.high_m[0]) & (y > self.low_m[1]) & (y < self.high_m[1])

@@ -68,6 +68,6 @@ def check_is_empty(heights_m: Heights, tray: Flags, plane: Plane, camera: Camera
 
 def _has_plants(how: str) -> Refusal:
     return Refusal(
-        f"the tray is not empty: {how}, as with plants in it; calibrate on an empty tray (for a fixed camera "
-        "over a raft, give a region with --region X0,Y0,X1,Y1)"
+        f"not an empty tray: {how}, as with plants in it or no tray at all; calibrate on an empty tray (for "
+        "a fixed camera over a raft, give a region with --region X0,Y0,X1,Y1)"
     )

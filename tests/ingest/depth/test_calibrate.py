@@ -65,7 +65,7 @@ def test_a_planted_tray_is_refused(kind, height_m, region):
 def test_a_level_canopy_is_given_away_by_one_bare_patch():
     place = level(BENCH, 0.06)
     place[110:160, 110:160] = 0
-    with pytest.raises(Refusal, match="not empty"):
+    with pytest.raises(Refusal, match="not an empty tray"):
         calibrate(frame(among(place)), camera())
 
 
@@ -79,7 +79,7 @@ def test_a_rafts_planting_holes_are_not_plants_and_count_as_bare_tray():
 
 @pytest.mark.parametrize("floor_m", [-0.04, -0.6])
 def test_the_place_of_a_missing_tray_is_refused(floor_m):
-    with pytest.raises(Refusal, match="no tray"):
+    with pytest.raises(Refusal, match="no tray under the camera"):
         calibrate(frame(among(None, bench=Bench(floor_m=floor_m))), camera())
 
 

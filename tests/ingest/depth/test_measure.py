@@ -81,6 +81,13 @@ def test_ground_that_plants_hide_still_counts():
     assert measure(depth, found).deciles_cm == pytest.approx([0] * 5 + [12] * 5, abs=0.5)
 
 
+def test_a_canopy_of_loose_leaves_is_measured_by_its_top():
+    rng = np.random.default_rng(0)
+    leaves = tuple(Disc(*rng.uniform(-0.48, 0.48, 2), rng.uniform(0.08, 0.11), 0.03) for _ in range(1500))
+    scene = replace(among(0.0), own_leaves=leaves)
+    assert is_right(measure(frame(scene, CORNERS[2]), calibration()), scene.true_deciles_cm())
+
+
 @pytest.mark.parametrize("noise_px", [0, 5])
 def test_noise_does_not_widen_the_deciles(noise_px):
     sensor = Sensor(noise_at_1m=0.004, noise_px=noise_px)

@@ -21,6 +21,7 @@ from app.site.operations import init_site
 from app.store import Store, open_store
 from app.tokens.queries import create_token
 from app.tokens.roles import Role
+from app.web.pages.links import link
 from ingest.site import Site
 from simulator.greenhouse import Greenhouse, simulate
 from simulator.weather import TIMEZONE
@@ -90,6 +91,9 @@ def _announce(greenhouse: Greenhouse, address: str, token: str, home: str) -> No
     print(
         f"""
 A simulated greenhouse is served at {address}
+
+Open the plan, signed in:
+  {address}{link("sign-in", token=token)}
 
 A forecast:
   curl -H "Authorization: Bearer {token}" {address}/trays/{tray_id}/forecast

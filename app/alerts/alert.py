@@ -10,6 +10,7 @@ import polars as pl
 Kind = Literal[
     "night_failed",
     "night_missed",
+    "rebuild_failed",
     "training_failed",
     "disk_filling",
     "camera_silent",

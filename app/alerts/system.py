@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from app.alerts import queries
 from app.alerts.alert import Alert
+from app.operations.storage import GB, storage_state
 from app.store import Store
 
 # Time for a night with training to finish.
@@ -43,6 +44,18 @@ def night_alerts(db: Connection, *, store: Store, now: datetime) -> list[Alert]:
                 since=first_missed or due,
             )
         )
+    if nights.rebuild_error:
+        alerts.append(
+            Alert(
+                id=f"rebuild_failed:{nights.done}",
+                kind="rebuild_failed",
+                severity="critical",
+                title=f"The forecasts of {nights.done} were made without some days' data",
+                detail=f"The night went on, although {nights.rebuild_error}",
+                action="Fix the cause, which the server's log has in full, and run `traycast nightly`.",
+                since=nights.done,
+            )
+        )
     if nights.training_failed:
         alerts.append(
             Alert(
@@ -56,3 +69,25 @@ def night_alerts(db: Connection, *, store: Store, now: datetime) -> list[Alert]:
             )
         )
     return alerts
+
+
+def disk_alerts(db: Connection, *, store: Store) -> list[Alert]:
+    storage = storage_state(db, store=store)
+    if storage.warning is None:
+        return []
+    full = (storage.free_bytes or 0) < store.settings.reserve_gb * GB
+    state, _, advice = storage.warning.partition("; ")
+    return [
+        Alert(
+            id="disk_filling:full" if full else "disk_filling",
+            kind="disk_filling",
+            severity="critical" if full else "warning",
+            title="The disk is full" if full else "The disk is filling up",
+            detail=_sentence(state),
+            action=_sentence(advice),
+        )
+    ]
+
+
+def _sentence(phrase: str) -> str:
+    return f"{phrase[:1].upper()}{phrase[1:]}."

@@ -4,12 +4,13 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from app.forecasts.reading import LEAD_DAYS
+
 _WEEK = timedelta(days=7)
 _BATCH = ("variety", "transplanted_on", "cut_number")
 _FEWEST_IN_A_BATCH = 3
-_LATEST_SCANS = 3
 _FRESH_DAYS = 3
-# To be lagging, a tray is behind by all three: a share of the height, a length, and so many of the
+# To be lagging, a tray will be behind by all three: a share of the height, a length, and so many of the
 # deviations by which the site's trays of about that height differ from their batches.
 _BEHIND_SHARE = 0.1
 _BEHIND_CM = 1.0
@@ -39,16 +40,28 @@ def standings(plantings: pl.DataFrame, days: pl.DataFrame, *, as_of: date) -> pl
 
 
 def _lagging(scans: pl.DataFrame, as_of: date) -> pl.Series:
-    gap = (pl.col("batch_height_cm") - pl.col("height_cm")).tail(_LATEST_SCANS)
-    trays = (
-        scans.filter(pl.col("batch_height_cm").is_not_null(), pl.col("date") > as_of - _WEEK)
-        .group_by("id")
-        # The median of three passes over one bad scan.
-        .agg(behind_cm=gap.quantile(0.5, "lower"), batch_cm=pl.last("batch_height_cm"), on=pl.last("date"))
-        .filter(pl.col("on") > as_of - timedelta(days=_FRESH_DAYS))
+    """Draw a line through each tray's gap to its batch over the week, and follow it five days on.
+
+    A tray that started late keeps its distance, and a sick one drops back. The line is Theil and Sen's,
+    which one bad scan does not move.
+    """
+    gaps = scans.filter(pl.col("batch_height_cm").is_not_null(), pl.col("date") >= as_of - _WEEK).select(
+        "id",
+        "batch_height_cm",
+        gap_cm=pl.col("batch_height_cm") - pl.col("height_cm"),
+        day=(pl.col("date") - as_of).dt.total_days(),
     )
-    behind, batch = pl.col("behind_cm"), pl.col("batch_cm")
-    deviation = _MAD_TO_SD * behind.abs().median().over(batch.clip(1).log(2).floor())
-    return trays.filter(
-        behind > pl.max_horizontal(_BEHIND_SHARE * batch, _BEHIND_CM, _BEHIND_DEVIATIONS * deviation)
-    )["id"]
+    gap, day, batch = pl.col("gap_cm"), pl.col("day"), pl.col("batch_height_cm")
+    apart = day - pl.col("day_right")
+    pairs = gaps.join(gaps, on="id").filter(apart >= 2)
+    slopes = pairs.group_by("id").agg(slope=((gap - pl.col("gap_cm_right")) / apart).median())
+    trays = (
+        gaps.join(slopes, on="id", maintain_order="left")
+        .filter(day.max().over("id") > -_FRESH_DAYS)
+        .group_by("id")
+        .agg((gap + pl.col("slope") * (LEAD_DAYS - day)).median(), batch.last(), now_cm=gap.last())
+    )
+    # The spread is taken from the trays that are ahead, so that the sick ones do not widen it.
+    deviation = _MAD_TO_SD * (-gap).filter(gap < 0).median().over(batch.clip(1).log(2).floor())
+    limit = pl.max_horizontal(_BEHIND_SHARE * batch, _BEHIND_CM, _BEHIND_DEVIATIONS * deviation)
+    return trays.filter(gap > limit, pl.col("now_cm") > 0)["id"]

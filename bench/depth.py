@@ -106,8 +106,8 @@ def speed(width: int, height: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=("accuracy", "speed"))
-    parser.add_argument("--setups", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--setups", type=int, default=120)
+    parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     if args.part != "accuracy":
         speed(848, 480)

@@ -19,8 +19,7 @@ NEAREST_M = 0.15  # no RealSense of the D400 family that would hang over a tray 
 
 _LEAST_SAMPLES = 20
 _FEW_HOLES = 50
-_HEAVY_TAILS = 1.15  # samples beside holes average fewer pixels, which lengthens the tails of the noise
-_MOST_NOISE_M = 0.012  # beyond this, an empty tray's spread is its own roughness, which leaves cover
+_MOST_NOISE_M = 0.008  # beyond this, an empty tray's spread is its own roughness, which leaves cover
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def measure(depth: NDArray[np.uint16], calibration: Calibration) -> Scan:
     if hidden := max(unseen, 0) * _stands_apart(seen, calibration):
         heights_m, area = np.append(heights_m, np.float32(0)), np.append(area, np.float32(hidden))
 
-    noise_m = _HEAVY_TAILS * min(calibration.sample_noise_m, _MOST_NOISE_M) * usual_fall**2
+    noise_m = min(calibration.sample_noise_m, _MOST_NOISE_M) * usual_fall**2
     deciles = (100 * np.maximum(deciles_m(heights_m, area, noise_m=noise_m), 0)).round(2).tolist()
     return Scan(height_cm=deciles[4], deciles_cm=tuple(deciles), coverage=round(coverage, 3))
 

@@ -61,12 +61,15 @@ def _own(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Sourc
         if day:
             peak[rows] = np.maximum(peak[rows - 1], level[rows])
             setback[rows] = np.maximum(setback[rows - 1], peak[rows] - level[rows])
-    own = [
+    stature = np.log(size / habit.size(habit.height_cm[age]))
+    own: list[np.ndarray] = [
         seen_age,
         habit.growth_cm[seen_age],
         grown[seen_age + 5] - grown[seen_age],
         np.log(size),
-        np.log(size / habit.size(habit.height_cm[age])),
+        stature,
+        *(timeline.running_mean(stature, keep) for keep in (0.85, 0.97)),
+        *(np.arcsinh((a - earlier) / unit) for earlier in (b, a[timeline.earlier(3)])),
         np.arcsinh(track.excess_cm / unit * 3),
         np.log(track.doubt_cm / unit + 0.01),
         np.arcsinh(track.surprise_cm / unit),
@@ -83,7 +86,7 @@ def _own(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Sourc
     yield from ((Source.SCANS, values) for values in own)
     for decile in (0, 2, 6, 8, 9):
         shape = np.clip((timeline.deciles_cm[:, decile] - scan) / (size * habit.scale_cm), -1, 1)
-        yield Source.DECILES, _running_mean(timeline, shape, 0.5)
+        yield Source.DECILES, timeline.running_mean(shape, 0.5)
     yield Source.DECILES, np.arcsinh((timeline.deciles_cm[:, 2:7].mean(axis=1) - level) / unit)
 
 
@@ -116,28 +119,12 @@ def _same_age(timeline: Timeline, key: Ints) -> Ints:
 
 def _climate(timeline: Timeline) -> Iterator[tuple[Source, Floats]]:
     column = dict(zip(CLIMATE, timeline.climate.T, strict=True))
-    sun, led = column["dli_sun"], column["dli_led"]
-    light = np.where(np.isnan(sun), led, sun + np.nan_to_num(led))
     day = timeline.day - timeline.day.min()
-    for values in (np.sqrt(np.maximum(light, 0)), column["temp_mean_c"], column["humidity_mean_pct"]):
+    for values in (np.sqrt(timeline.dli), column["temp_mean_c"], column["humidity_mean_pct"]):
         site = group_mean(values, day)[day]
-        yield Source.POSITION, _running_mean(timeline, values - site, 0.8)
+        yield Source.POSITION, timeline.running_mean(values - site, 0.8)
         yield Source.WEATHER, values
-        yield Source.WEATHER, _running_mean(timeline, values, 0.75)
-        yield Source.WEATHER, _running_mean(timeline, values, 0.95)
-    yield Source.WEATHER, _running_mean(timeline, led, 0.8)
-    yield Source.WEATHER, _running_mean(timeline, column["temp_max_c"] - column["temp_min_c"], 0.8)
-
-
-def _running_mean(timeline: Timeline, values: Floats, keep: float) -> Floats:
-    """Each planting's mean so far, in which a day weighs `keep` times the next."""
-    known = np.isfinite(values)
-    means = np.full(len(values), np.nan, np.float32)
-    if known.any():
-        values = np.where(known, values, 0)
-        total, weight = np.zeros((2, len(timeline.length)), np.float32)
-        for _, rows in timeline.by_age():
-            total = keep * total[: len(rows)] + values[rows]
-            weight = keep * weight[: len(rows)] + known[rows]
-            means[rows] = total / np.where(weight > 0, weight, np.nan)
-    return means
+        yield Source.WEATHER, timeline.running_mean(values, 0.75)
+        yield Source.WEATHER, timeline.running_mean(values, 0.95)
+    yield Source.WEATHER, timeline.running_mean(column["dli_led"], 0.8)
+    yield Source.WEATHER, timeline.running_mean(column["temp_max_c"] - column["temp_min_c"], 0.8)

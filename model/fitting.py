@@ -15,20 +15,20 @@ from model.timeline import Timeline
 
 _MEMBERS = 4
 _BATCH_ROWS = 800
-_LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 0.1
-_VARIETY_PRIOR = 1.0
+_LEARNING_RATE = 0.014
+_WEIGHT_DECAY = 0.3
+_VARIETY_PRIOR = 0.3
 _LEADS = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 18, 23, 30, 42])
 _TO_LEADS = torch.from_numpy(interpolation(_LEADS, AHEAD[:KNOTS]))
 # By Source: how often a planting is shown without it, and how much it is blurred. What the whole site
 # shares names the date, from which a network would learn the weather that followed by heart.
-_HIDDEN_SHARE = np.array([0, 0.1, 0.2, 0.1, 0.3, 0.1])
+_HIDDEN_SHARE = np.array([0, 0.1, 0.2, 0.05, 0.3, 0.05])
 _BLUR = np.array([0.05, 0.1, 0.2, 0.1, 0.5, 0.3], np.float32)
 
 
 @dataclass(frozen=True)
 class _Lessons:
-    """A row for each of the timeline's."""
+    """What the networks learn from: arrays by the timeline's rows or by its plantings."""
 
     timeline: Timeline
     knowledge: Knowledge
@@ -38,12 +38,14 @@ class _Lessons:
     anchor_cm: Floats
     unit_cm: Floats
     cut_height_cm: Floats
+    due_age: Floats  # at harvest, or the usual one
     chance: Floats  # of each planting being drawn
 
 
 def _lead_weight(lead: Ints) -> Floats:
     """Planners look one to fourteen days ahead, and most of all about five."""
-    return (np.exp(-(((lead - 5.5) / 3) ** 2)) + np.where(lead <= 14, 0.5, 0.15)).astype(np.float32)
+    weight: Floats = (np.exp(-(((lead - 5.5) / 3) ** 2)) + np.where(lead <= 14, 0.5, 0.15)).astype(np.float32)
+    return weight
 
 
 def fit(timeline: Timeline, knowledge: Knowledge, *, start: Knowledge | None, effort: float) -> Knowledge:
@@ -55,16 +57,19 @@ def fit(timeline: Timeline, knowledge: Knowledge, *, start: Knowledge | None, ef
     scaling = features.learn_scaling(described)
     rows = np.arange(len(timeline.age))
     # Recent plantings are most like the coming ones.
-    chance = (timeline.length > 1) * (1 + 1.0 * np.exp((timeline.transplanted - timeline.today) / 60))
+    chance = (timeline.length > 1) * (1 + np.exp((timeline.transplanted - timeline.today) / 60))
+    variety = knowledge.yields.index(timeline)
+    usual_age = np.nan_to_num(knowledge.yields.harvest_age[variety], nan=habit.oldest_age)
     lessons = _Lessons(
         timeline,
         knowledge,
         features.standardise(described, scaling),
         source,
-        knowledge.yields.index(timeline),
+        variety,
         anchor.extrapolate(habit, track, timeline.age, rows, AHEAD[:KNOTS]),
         knowledge.unit_cm * habit.size(track.level_cm),
         knowledge.yields.cut_heights(timeline),
+        np.where(timeline.harvested, timeline.length - 1, usual_age),
         chance / chance.sum(),
     )
     steps = max(10, round(effort * _budget(len(rows))))
@@ -103,7 +108,7 @@ def _teach(network: Network, lessons: _Lessons, steps: int, seed: int) -> Weight
         priors = _VARIETY_PRIOR * network.variety.square().sum() + 20 * network.log_taper.square()
         loss = _loss(network, lessons, plantings, random) + priors / count
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         assert network.variety.grad is not None
         network.variety.grad[-1] = 0
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -142,10 +147,9 @@ def _loss(network: Network, lessons: _Lessons, plantings: Ints, random: np.rando
 
     scans = timeline.scans_ahead(rows, _LEADS)
     # The height that counts is that of a crop about to be cut.
-    ripeness = (timeline.age[rows][..., None] + _LEADS) / (lessons.knowledge.habit.oldest_age + 1)
-    weight = (
-        (np.isfinite(scans) & real[..., None]) * _lead_weight(_LEADS) * np.clip(ripeness, 0.3, 0.8) ** 1.0
-    )
+    days_left = lessons.due_age[plantings, None] - timeline.age[rows][..., None] - _LEADS
+    ripeness = 1 + 1.5 * lessons.due_age[plantings, None] * np.exp(-np.abs(days_left) / 1.5)
+    weight = (np.isfinite(scans) & real[..., None]) * _lead_weight(_LEADS) * ripeness
     weight[..., 0] *= 0.2  # today's scan is among the inputs
     weight = torch.from_numpy((weight / max(weight.sum(), 1)).astype(np.float32))
     error = (heights @ _TO_LEADS - torch.from_numpy(np.nan_to_num(scans))) / lessons.knowledge.unit_cm
@@ -157,7 +161,8 @@ def _loss(network: Network, lessons: _Lessons, plantings: Ints, random: np.rando
     relative = (error.detach().abs() * lessons.knowledge.unit_cm / unit / usual).clamp(max=6)
     doubt_loss = (weight * (relative * torch.exp(-log_doubt) + log_doubt)).sum()
     mass_loss = _mass_loss(network, lessons, plantings, rows, real, out, heights.detach())
-    return height_loss + 0.3 * doubt_loss + 0.5 * mass_loss
+    loss: Tensor = height_loss + 0.3 * doubt_loss + 0.5 * mass_loss
+    return loss
 
 
 def _mass_loss(
@@ -180,7 +185,10 @@ def _mass_loss(
     height = np.maximum((heights.numpy() * to_harvest).sum(-1), 1e-3)
     relative_age = (harvest_age / np.maximum(yields.harvest_age[variety], 1)).astype(np.float32)
     correction = log_density(out.density, out.ripening, torch.from_numpy(relative_age))
-    standing = torch.from_numpy(yields.standing_g(variety, height)) * correction.exp()
+    standing = (
+        torch.from_numpy(yields.standing_g(variety, height, harvest_age, timeline.light_so_far[rows]))
+        * correction.exp()
+    )
     cut = torch.from_numpy(lessons.cut_height_cm[plantings])
     mass = cut_mass_g(standing, torch.from_numpy(height), cut, network.log_taper.exp())
     unit = torch.from_numpy(yields.mean_mass_g[variety] * yields.tray_spread)

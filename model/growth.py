@@ -19,7 +19,7 @@ class DirectFit(NamedTuple):
     density_g_per_cm: Floats
 
 
-def height_cm(age_days: Floats | Ints, lag_days: Floats, rate_cm_per_day: Floats | float) -> Floats:
+def height_cm(age_days: Floats | Ints, lag_days: Floats | Ints, rate_cm_per_day: Floats | float) -> Floats:
     """Canopy height: flat while the seedling establishes, then linear (HINTS, eq. 1)."""
     height: Floats = rate_cm_per_day * np.logaddexp(0, age_days - lag_days)
     return height

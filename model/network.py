@@ -14,8 +14,10 @@ from model.timeline import Timeline
 
 HIDDEN = 48
 _VARIETY_SIZE = 6
+_VARIETY_GAIN = 4  # a variety is in few batches, so it must learn more from each
 _CHUNK_ROWS = 8192
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 # Heights are corrected step by step, so that the leads with no data to learn from carry on from those with.
 _STEPS = np.sqrt(np.diff(AHEAD[:KNOTS], prepend=-1) / 5)
@@ -37,14 +39,14 @@ class Network(nn.Module):
     def reset(self, generator: torch.Generator) -> None:
         for name, weights in self.named_parameters():
             if name.startswith(("embed", "lstm", "mix")) and weights.ndim == 2:
-                bound = weights.shape[1] ** -0.5
+                bound = weights.shape[1] ** -0.5 * (2 if name.startswith("embed") else 1)
                 nn.init.uniform_(weights, -bound, bound, generator=generator)
             else:
                 nn.init.zeros_(weights)
 
     def forward(self, features: Tensor, variety: Tensor) -> Tensor:
         """[days, plantings, features] to [days, plantings, OUTPUTS], laid out as `knowledge.Corrections`."""
-        genotype = self.variety[variety].expand(len(features), -1, -1)
+        genotype = (_VARIETY_GAIN * self.variety[variety]).expand(len(features), -1, -1)
         today = nn.functional.silu(self.embed(torch.cat([features, genotype], -1)))
         so_far, _ = self.lstm(today)
         mixed = nn.functional.silu(self.mix(torch.cat([today, so_far], -1)))

@@ -41,6 +41,7 @@ def look(timeline: Timeline, knowledge: Knowledge) -> Outlook:
         described = features.standardise(features.describe(timeline, habit, track)[0], knowledge.scaling)
         learnt = np.minimum(variety, len(knowledge.members[0]["variety"]) - 1)
         outputs = network.run(knowledge.members, timeline, described, learnt)
+        # A few harvests are soon learnt by heart.
         outputs[:, KNOTS : KNOTS + 2] *= yields.weighed.sum() / (yields.weighed.sum() + 20)
         taper = float(np.exp(np.mean([weights["log_taper"] for weights in knowledge.members])))
     return Outlook(timeline, knowledge, track, outputs, variety, yields.cut_heights(timeline), taper)
@@ -52,6 +53,8 @@ def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Cu
     rows, variety = timeline.row_on(plantings, day), outlook.variety[plantings]
     age, cut = day - timeline.transplanted[plantings], outlook.cut_height_cm[plantings]
     keys = np.array([zlib.crc32(name.encode()) >> 8 for name in timeline.varieties], float)
+    height: Floats
+    doubt: Floats
     if habit is None:
         height = doubt = np.full((len(rows), len(LEADS)), np.nan, np.float32)
         standing = _unscanned_mass(outlook, plantings, age[:, None] + LEADS)
@@ -90,7 +93,10 @@ def _heights(outlook: Outlook, rows: Ints) -> Floats:
     assert knowledge.habit is not None
     anchored = anchor.extrapolate(knowledge.habit, track, outlook.timeline.age, rows)
     unit = knowledge.unit_cm * knowledge.habit.size(track.level_cm[rows])
-    correction = Corrections.split(outlook.outputs[rows]).height[:, _CORRECTED]
+    steps = np.diff(Corrections.split(outlook.outputs[rows]).height[:, _CORRECTED], axis=1, prepend=0)
+    # Past the oldest age that it has seen, the network can only guess.
+    unseen = (outlook.timeline.age[rows, None] + AHEAD > knowledge.habit.oldest_age + 1) & (AHEAD > 0)
+    correction = np.cumsum(np.where(unseen, 0.3 * steps, steps), axis=1)
     heights: Floats = np.maximum(anchored + unit[:, None] * correction, 0)
     return heights
 
@@ -112,7 +118,9 @@ def _standing_g(outlook: Outlook, rows: Ints, height_cm: Floats, age: Ints) -> F
     variety = outlook.variety[outlook.timeline.planting[rows], None]
     relative_age = age / np.maximum(yields.harvest_age[variety], 1)
     correction = log_density(out.density[:, None], out.ripening[:, None], relative_age)
-    mass: Floats = yields.standing_g(variety, height_cm) * np.exp(correction)
+    mass: Floats = yields.standing_g(
+        variety, height_cm, age, outlook.timeline.light_so_far[rows, None]
+    ) * np.exp(correction)
     return mass
 
 
@@ -139,6 +147,7 @@ def _with_recent_growth(outlook: Outlook, day: int, plantings: Ints, heights: Fl
     expected = _heights(outlook, then) @ interpolation(np.array([_CHECK_LEAD]))[:, 0] - level[then]
     grown = level[now] - level[then]
     age, peer_age = timeline.age[timeline.row_on(plantings, day)], timeline.age[now]
+    # Slower growth scales the forecast down, so that it cannot turn to shrinking. Faster growth is added.
     shift = np.zeros(MAX_AGE_DAYS + 1, np.float32)
     pace = np.ones(MAX_AGE_DAYS + 1, np.float32)
     for one in np.unique(age):
@@ -147,7 +156,7 @@ def _with_recent_growth(outlook: Outlook, day: int, plantings: Ints, heights: Fl
             miss, usual = grown[near] - expected[near], abs(np.median(expected[near]))
             centre = np.median(miss)
             chance = 0.25 * usual + 3 * np.median(np.abs(miss - centre)) / np.sqrt(near.sum())
-            excess = 1.0 * centre * max(1 - (chance / max(abs(centre), 1e-9)) ** 2, 0)
+            excess = centre * max(1 - (chance / max(abs(centre), 1e-9)) ** 2, 0)
             if excess < 0 < np.median(expected[near]):
                 pace[one] = max(1 + excess / usual, 0)
             else:
@@ -176,14 +185,15 @@ def _recent_mass_bias(outlook: Outlook, day: int) -> Floats:
     variety = timeline.variety[weighed]
     centre = group_median(miss, variety, count)[variety]
     miss = np.nan_to_num(np.clip(miss, centre - yields.tray_spread, centre + yields.tray_spread))
-    weight = 0.8 ** (day - timeline.ended[weighed])
+    weight = 0.7 ** (day - timeline.ended[weighed])
     familiar = np.zeros(count, bool)
     familiar[timeline.variety] = yields.weighed[outlook.variety] > 0
     site_weight = weight * familiar[variety]
     site = site_weight @ miss / (site_weight.sum() + 8)
+    # A variety that the model has never weighed takes its first harvests almost at face value.
     prior = np.where(familiar, 20, 0.3)
     own = np.bincount(variety, weight * (miss - site), count) / (np.bincount(variety, weight, count) + prior)
-    bias: Floats = (site + own) * np.where(familiar, 0.7, 1)
+    bias: Floats = (site + own) * np.where(familiar, 0.8, 1)
     return bias
 
 

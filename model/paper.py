@@ -104,10 +104,12 @@ def train_paper(timeline: Timeline, progress: Callable[[str], None] = lambda _: 
             network, _scales(timeline), median(timeline.cut_height_cm, 0), bool(scanned.any()), weighed
         )
         optimiser = torch.optim.AdamW(network.parameters(), lr=0.001)
+        # The paper gives no batch size. Small ones give a small site enough steps within the patience.
+        size = int(np.clip(len(learnt) // 20, 4, _BATCH))
         least, best, best_epoch = np.inf, copy.deepcopy(network.state_dict()), 0
         for epoch in range(_MAX_EPOCHS):
             network.train()
-            for batch in _batches(random.permutation(learnt)):
+            for batch in _batches(random.permutation(learnt), size):
                 optimiser.zero_grad()
                 _loss(paper, timeline, batch).backward()  # type: ignore[no-untyped-call]
                 optimiser.step()
@@ -148,8 +150,8 @@ def forecast_paper(paper: Paper, timeline: Timeline, plantings: Ints) -> Curves:
     )
 
 
-def _batches(plantings: Ints) -> list[Ints]:
-    return np.array_split(plantings, -(-len(plantings) // _BATCH))
+def _batches(plantings: Ints, size: int = _BATCH) -> list[Ints]:
+    return np.array_split(plantings, -(-len(plantings) // size))
 
 
 def _tensor(values: np.ndarray) -> Tensor:
@@ -174,7 +176,7 @@ def _parameters(paper: Paper, timeline: Timeline, plantings: Ints) -> Tensor:
     heights = np.concatenate([timeline.height_cm[rows][..., None], timeline.deciles_cm[rows]], axis=-1)
     parameters: Tensor = paper.network(
         _tensor((timeline.climate[rows] - scales.climate_mean) / scales.climate_sd),
-        _tensor(heights / (scales.cm * _HEIGHT_CM)),
+        _tensor(heights / scales.cm),
         _tensor(np.array([genotype(timeline.varieties[index]) for index in timeline.variety[plantings]])),
     )
     return parameters

@@ -92,6 +92,30 @@ class Timeline:
         later, last = rows[..., None] + leads, self.last_row[self.planting[rows]][..., None]
         return np.where(later <= last, self.height_cm[np.minimum(later, last)], np.nan)
 
+    def running_mean(self, values: Floats, keep: float) -> Floats:
+        """Each planting's mean so far, in which a day weighs `keep` times the next."""
+        known = np.isfinite(values)
+        means = np.full(len(values), np.nan, np.float32)
+        if known.any():
+            values = np.where(known, values, 0)
+            total, weight = np.zeros((2, len(self.length)), np.float32)
+            for _, rows in self.by_age():
+                total = keep * total[: len(rows)] + values[rows]
+                weight = keep * weight[: len(rows)] + known[rows]
+                means[rows] = total / np.where(weight > 0, weight, np.nan)
+        return means
+
+    @cached_property
+    def dli(self) -> Floats:
+        """Each row's light from sun and lamps together."""
+        sun, led = (self.climate[:, CLIMATE.index(name)] for name in ("dli_sun", "dli_led"))
+        return np.maximum(np.where(np.isnan(sun), led, sun + np.nan_to_num(led)), 0)
+
+    @cached_property
+    def light_so_far(self) -> Floats:
+        """The mean DLI up to each row, in which later days weigh more, as a larger canopy catches more."""
+        return self.running_mean(self.dli, 0.92)
+
     def take(self, plantings: Ints) -> Self:
         """Only these plantings."""
         length = self.length[plantings]

@@ -1,7 +1,7 @@
 """Training a model, split by date: learn, calibrate on later days, face the current model, learn the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -60,7 +60,8 @@ def train(
     progress("calibrating the intervals on the days after")
     errors = check(timeline, candidate, after=split)
     widths = calibrate(errors, current.widths if current else None)
-    scores = _scores(errors) | _scores(check(timeline, statistics, after=split), "anchor_")
+    anchor_errors = check(timeline, statistics, after=split)
+    scores = _scores(errors) | _scores(anchor_errors, "anchor_")
     sane = _ratio(scores, "anchor_") <= _SANE
     reason = "it passed the sanity check on later days; too few new harvests to compare it with another model"
 
@@ -86,10 +87,11 @@ def train(
         knowledge = _teach(timeline, knowledge, start=candidate, effort=0.5 if candidate.members else 1)
         sane = all(np.isfinite(values).all() for member in knowledge.members for values in member.values())
     if not sane:
-        reason = "it failed the sanity check: on later days it did far worse than following the scans"
+        knowledge, widths = replace(knowledge, members=[]), calibrate(anchor_errors, None)
+        reason = "its network failed the sanity check on later days, so it only follows the scans"
     harvests = baselines.fit_harvests(timeline)
     means = baselines.latest_means(harvests, today=timeline.today, window_days=BASELINE_DAYS)
-    return Trained(Forecaster(knowledge, widths, as_of, means), sane, scores, reason)
+    return Trained(Forecaster(knowledge, widths, as_of, means), sane or current is None, scores, reason)
 
 
 def _can_teach(timeline: Timeline) -> bool:

@@ -1,4 +1,4 @@
-"""What the harvests so far say of mass: how it rises with height, and how each variety differs."""
+"""What the harvests so far say of mass: how it rises with height, age and light, and how each variety differs."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from model.forecast import Floats, Ints, cut_mass_g
 from model.timeline import Timeline, group_mean, group_median, median
 
 _PRIOR_SPREAD = 0.2  # of the logarithm of mass, between trays and between varieties alike
+_PRIOR_EXPONENTS: Floats = np.array([1.0, 0.0, 0.0])
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,10 @@ class Yields:
     harvest_age: Floats
     weighed: Floats  # how many harvests
     mean_mass_g: Floats  # for a site that scans nothing
-    log_standing_g: Floats  # at `height_cm`
+    log_standing_g: Floats  # at `height_cm`, `harvest_age` and `dli`
     height_cm: float
-    exponent: float  # standing mass goes as this power of height
+    dli: float
+    exponents: Floats  # standing mass goes as these powers of height, age and light
     tray_spread: float
     variety_spread: float
 
@@ -34,55 +36,71 @@ class Yields:
         given = timeline.cut_height_cm
         return np.where(np.isnan(given), self.cut_height_cm[self.index(timeline)], given)
 
-    def standing_g(self, variety: Ints, height_cm: Floats) -> Floats:
-        mass: Floats = np.exp(self.log_standing_g[variety]) * (height_cm / self.height_cm) ** self.exponent
+    def standing_g(self, variety: Ints, height_cm: Floats, age: Ints, dli: Floats) -> Floats:
+        """The mass at a cut height of 0."""
+        ratios = _log_ratios(height_cm / self.height_cm, age, self.harvest_age[variety], dli / self.dli)
+        effect = sum(exponent * ratio for exponent, ratio in zip(self.exponents, ratios, strict=True))
+        mass: Floats = np.exp(self.log_standing_g[variety] + effect).astype(np.float32)
         return mass
 
 
 def learn_yields(timeline: Timeline, level_cm: Floats) -> Yields:
     """`level_cm` is each row's filtered height."""
     count, harvested = len(timeline.varieties) + 1, timeline.harvested
-    variety, mass = timeline.variety[harvested], timeline.mass_g[harvested]
+    variety, rows = timeline.variety[harvested], timeline.last_row[harvested]
+    mass = np.where(timeline.mass_g > 0, timeline.mass_g, np.nan)[harvested]
 
     def usual(values: Floats, default: float) -> Floats:
         medians = group_median(values, variety, count)
         return np.where(np.isnan(medians), np.float32(median(values, default)), medians)
 
-    cut = timeline.cut_height_cm[harvested]
-    usual_cut = usual(cut, 0)
-    height = np.maximum(level_cm[timeline.last_row[harvested]], 1e-3)
+    cut, age = timeline.cut_height_cm[harvested], timeline.age[rows]
+    height, dli = np.maximum(level_cm[rows], 1e-3), timeline.light_so_far[rows]
+    usual_cut, usual_age = usual(cut, 0), usual(age.astype(np.float32), np.nan)
+    usual_height, usual_dli = median(height, 1), max(median(dli, 1), 1)
     share = cut_mass_g(np.ones_like(height), height, np.where(np.isnan(cut), usual_cut[variety], cut), 1)
-    usual_height = median(height, 1)
-    log_height = np.log(height / usual_height)
-    log_mass = np.log(np.where(mass > 0, mass, np.nan) / np.maximum(share, 0.05))
-    exponent = _exponent(log_height, log_mass, variety)
-    log_standing, tray_spread, variety_spread = _shrunk_means(
-        log_mass - exponent * log_height, variety, count
-    )
-    log_mean, _, _ = _shrunk_means(np.log(np.where(mass > 0, mass, np.nan)), variety, count)
+    log_mass = np.log(mass / np.maximum(share, 0.05))
+    ratios = np.array(_log_ratios(height / usual_height, age, usual_age[variety], dli / usual_dli))
+    exponents = _exponents(ratios, log_mass, variety)
+    log_standing, tray_spread, variety_spread = _shrunk_means(log_mass - exponents @ ratios, variety, count)
+    log_mean, *mean_spreads = _shrunk_means(np.log(mass), variety, count)
+    if np.isnan(height).all():
+        tray_spread, variety_spread = mean_spreads
     return Yields(
         varieties=timeline.varieties,
         cut_height_cm=usual_cut,
-        harvest_age=usual((timeline.length[harvested] - 1).astype(np.float32), np.nan),
+        harvest_age=usual_age,
         weighed=np.bincount(variety, mass > 0, count).astype(np.float32),
         mean_mass_g=np.exp(log_mean),
         log_standing_g=log_standing,
         height_cm=usual_height,
-        exponent=exponent,
+        dli=usual_dli,
+        exponents=exponents,
         tray_spread=tray_spread,
         variety_spread=variety_spread,
     )
 
 
-def _exponent(log_height: Floats, log_mass: Floats, variety: Ints) -> float:
-    """The slope within varieties, drawn towards the paper's constant density."""
-    known = np.isfinite(log_mass + log_height)
-    x, y = (
-        values[known] - group_mean(values[known], variety[known])[variety[known]]
-        for values in (log_height, log_mass)
-    )
-    x, y = np.clip(x, -0.5, 0.5), np.clip(y, -1, 1)
-    return float(np.clip((x @ y + 0.1) / (x @ x + 0.1), 0.5, 2.5))
+def _log_ratios(height: Floats, age: Ints, usual_age: Floats, light: Floats) -> list[Floats]:
+    """Height, age and light against the usual. Age and light count only within reason."""
+    ripeness = np.clip(age / np.maximum(usual_age, 1), 0.05, 1.3)
+    return [
+        np.log(np.maximum(height, 1e-6)),
+        np.log(ripeness),
+        np.log(np.nan_to_num(light, nan=1).clip(0.3, 3)),
+    ]
+
+
+def _exponents(ratios: Floats, log_mass: Floats, variety: Ints) -> Floats:
+    """A robust regression within varieties, drawn towards the paper's constant density."""
+    known = np.isfinite(log_mass + ratios.sum(axis=0))
+    columns, variety = np.vstack([ratios, log_mass])[:, known], variety[known]
+    centred = np.array([values - group_mean(values, variety)[variety] for values in columns]).clip(-1, 1)
+    x, y, exponents = centred[:-1], centred[-1], _PRIOR_EXPONENTS
+    for _ in range(4):
+        weighted = x / np.maximum(np.abs(y - exponents @ x) / _PRIOR_SPREAD, 1)
+        exponents = np.linalg.solve(weighted @ x.T + 0.1 * np.eye(3), weighted @ y + 0.1 * _PRIOR_EXPONENTS)
+    return np.clip(exponents, [0.4, 0, 0], [2.5, 2.5, 1]).astype(np.float32)
 
 
 def _shrunk_means(values: Floats, variety: Ints, count: int) -> tuple[Floats, float, float]:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.cli.files import Columns, Order
 from ingest.errors import BadInput
-from ingest.tables.options import DateOrder, ReadOptions
+from ingest.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,18 +40,14 @@ def backtest(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the errors in this .png, .svg or .pdf file.")
     ] = None,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OURS=THEIRS", help="The header that holds one of our columns."),
-    ] = None,
-    date_order: Annotated[
-        DateOrder | None, typer.Option(help="How to read dates such as 03/04/2025.")
-    ] = None,
+    column: Columns = None,
+    date_order: Order = None,
 ) -> None:
     """Forecast a dataset's past harvests from what was known days before, and score each method."""
     import polars as pl
     from rich.console import Console
 
+    from app.fields import parse_columns
     from ingest.dataset import read_dataset
     from ingest.tables.writer import write_csv
     from model import backtest as replay
@@ -58,7 +55,7 @@ def backtest(
     from model.scores import HEIGHT_CM, MASS_G
 
     _check_outputs(folder, out, plot)
-    dataset = read_dataset(folder, ReadOptions(columns=_columns(column or []), date_order=date_order))
+    dataset = read_dataset(folder, ReadOptions(columns=parse_columns(column or []), date_order=date_order))
     for line in dataset.report:
         typer.echo(line, err=True)
     names = [name.strip().lower() for names in method or replay.USUAL_METHODS for name in names.split(",")]
@@ -99,15 +96,6 @@ def backtest(
         from model.plot import plot_errors
 
         plot_errors(result, plot, title=title)
-
-
-def _columns(pairs: list[str]) -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            raise BadInput(
-                f'--column "{pair}" needs our name and your header, as in --column height_cm=Height'
-            )
-    return {ours.strip(): theirs.strip() for ours, _, theirs in (pair.partition("=") for pair in pairs)}
 
 
 def _check_outputs(folder: Path, out: Path | None, plot: Path | None) -> None:

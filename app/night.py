@@ -12,6 +12,7 @@ from app.db.locks import Lock, locked_connection
 from app.errors import Invalid
 from app.forecasts import nights
 from app.forecasts.issuing import Run, issue_forecasts, train_model, training_is_due
+from app.planning.nightly import after_run
 from app.store import Store
 
 log = logging.getLogger(__name__)
@@ -43,14 +44,15 @@ def _run(
     attempt = nights.begin_night(db, as_of, now=now)
     db.commit()
     try:
-        setback = _rebuild(db, store, as_of, progress, attempt)
+        setbacks = [_rebuild(db, store, as_of, progress, attempt)]
         if train is None:
             train = training_is_due(db, as_of=as_of, every_days=store.settings.retrain_days)
         if train:
             _train(db, as_of, progress, attempt)
         progress("Forecasting")
         run = issue_forecasts(db, as_of=as_of)
-        nights.record_night(db, as_of, status="done", error=setback)
+        setbacks.append(_review(db, store, as_of, progress))
+        nights.record_night(db, as_of, status="done", error="; ".join(filter(None, setbacks)) or None)
         db.commit()  # planners go from the old forecasts to the new ones here, all at once
     except DATABASE_DOWN:
         raise
@@ -101,6 +103,21 @@ def _train(db: Connection, as_of: date, progress: Progress, attempt: int) -> Non
         progress(f"Training failed ({failure}); the current model serves")
     nights.record_night(db, as_of, training_error=failure)
     db.commit()
+
+
+def _review(db: Connection, store: Store, as_of: date, progress: Progress) -> str | None:
+    """Score past forecasts and compare the trays. A failure is reported, and does not cost the run."""
+    try:
+        with db.begin_nested():
+            after_run(db, as_of=as_of, site=store.site)
+    except DATABASE_DOWN:
+        raise
+    except FAULTS as error:
+        log.exception("reviewing the run failed")
+        setback = f"accuracy and the trays' standings could not be updated ({_cause(error)})"
+        progress(f"Going on, although {setback}")
+        return setback
+    return None
 
 
 def _skipped(attempt: int) -> str:

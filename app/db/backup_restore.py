@@ -16,6 +16,7 @@ from app.errors import Conflict
 from app.operations.prune import mark_pruned
 from app.settings import Settings
 from app.site.tables import site
+from app.tokens.tables import tokens
 
 _OTHERS = text("""
     SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
@@ -36,6 +37,7 @@ def restore(settings: Settings, path: Path, *, replace: bool, progress: Callable
         migrate(engine)  # so that what is there has the tables that this release knows
         with engine.begin() as db:
             db.execute(text("SET LOCAL statement_timeout = 0"))
+            revoked = db.execute(select(tokens).where(tokens.c.revoked_at.is_not(None))).all()
             _make_way(db, replace=replace)
             upgrade(db, manifest.revision)
             for number, part in enumerate(manifest.parts, 1):
@@ -46,6 +48,8 @@ def restore(settings: Settings, path: Path, *, replace: bool, progress: Callable
                 db.execute(text(query), counter.model_dump())
             db.execute(text("SET CONSTRAINTS ALL IMMEDIATE"))  # a table with checks pending cannot be altered
             upgrade(db, "head")
+            for token in revoked:  # going back in time must not let a lost token in again
+                db.execute(tokens.update().filter_by(sha256=token.sha256).values(revoked_at=token.revoked_at))
             if not manifest.with_frames:
                 mark_pruned(db, "true")
             db.execute(text(f"ANALYZE {_names(all_tables())}"))

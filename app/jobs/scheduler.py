@@ -3,6 +3,7 @@
 import logging
 from datetime import UTC, datetime
 
+from app.alerts.webhook import send_new_alerts
 from app.forecasts.nights import due_night
 from app.jobs import children
 from app.jobs.lifetime import Life
@@ -12,11 +13,13 @@ from app.store import Store
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 10
+_ALERT_SECONDS = 300
 _PRUNE_SECONDS = 3600
 
 
 def run_scheduler(store: Store, life: Life) -> None:
     life.every(_LOOK_SECONDS, lambda: _run_due_night(store, life))
+    life.every(_ALERT_SECONDS, lambda: send_new_alerts(store))
     if keep_days := store.settings.keep_frames_days:
         life.every(_PRUNE_SECONDS, lambda: _prune(store, life, keep_days))
     life.stopping.wait()

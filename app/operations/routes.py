@@ -6,7 +6,6 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
-from app.errors import Unavailable
 from app.operations.metrics import render_metrics
 from app.operations.state import system_state
 from app.operations.storage import has_room
@@ -25,8 +24,8 @@ class Health(BaseModel):
 
 
 @router.get("/health")
-def health(store: Served, strict: bool = False) -> Health:
-    """503 when the database does not answer and, with `strict`, when any check fails. It needs no token."""
+def health(store: Served) -> Health:
+    """503 when the database does not answer. It needs no token, so it names checks and gives no figures."""
     with store.glance() as db:
         state = system_state(db, site=store.site, now=datetime.now(UTC))
     passed: dict[Check, bool] = {
@@ -35,8 +34,6 @@ def health(store: Served, strict: bool = False) -> Health:
         "forecasts": not state.nights_missed and state.night_status != "failed",
     }
     failing = [check for check, good in passed.items() if not good]
-    if failing and strict:
-        raise Unavailable(f"failing: {', '.join(failing)}; GET /alerts says why")
     return Health(status="degraded" if failing else "ok", failing=failing)
 
 

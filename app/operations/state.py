@@ -56,4 +56,4 @@ def system_state(db: Connection, *, site: Site, now: datetime) -> SystemState:
 def recent_frames(db: Connection, *, now: datetime) -> dict[str, int]:
     """How many of the frames taken in the last 24 hours have each status."""
     query = text("SELECT status, count(*) FROM frames WHERE taken_at > :since GROUP BY status")
-    return dict(db.execute(query, {"since": now - timedelta(days=1)}).tuples().all())
+    return dict(db.execute(query, {"since": now - timedelta(days=1)}).all())

@@ -35,9 +35,11 @@ _FILL = {
     "plantings": f"""
         INSERT INTO plantings (tray_key, transplanted_on, variety_key, planned_harvest_on, harvested_on,
                                harvest_cut_height_cm, harvest_mass_g, replaced_on)
-        SELECT tray_key, start, variety_key, start + 24, start + 24, 3, 1500 + 700 * random(), start + {_CYCLE_DAYS}
+        SELECT tray_key, start, variety_key, start + 24, start + 24, 3, 1500 + 700 * random(),
+               start + {_CYCLE_DAYS}
         FROM (SELECT DISTINCT ON (tray_key) * FROM plantings ORDER BY tray_key, transplanted_on) p,
-             generate_series(1, 20) AS back, LATERAL (SELECT transplanted_on - back * {_CYCLE_DAYS} AS start) s
+             generate_series(1, 20) AS back,
+             LATERAL (SELECT transplanted_on - back * {_CYCLE_DAYS} AS start) s
         WHERE start + 24 >= :first ORDER BY start""",
     "days": f"""
         INSERT INTO derived_days (tray_key, date, {_DAY_CELLS})
@@ -53,11 +55,13 @@ _FILL = {
     "placements": """
         INSERT INTO placements (tray_key, placed_at, x_m, y_m, frame_id)
         SELECT tray_key, taken_at, x_m, y_m, f.id FROM frames f
-        JOIN (SELECT DISTINCT ON (tray_key) * FROM placements ORDER BY tray_key, placed_at DESC) p USING (tray_key)
+        JOIN (SELECT DISTINCT ON (tray_key) * FROM placements ORDER BY tray_key, placed_at DESC) p
+            USING (tray_key)
         ORDER BY f.id ON CONFLICT DO NOTHING""",
     "runs": """
         INSERT INTO runs (as_of, method)
-        SELECT CAST(:first AS date) + n, 'default' FROM generate_series(0, CAST(:last AS date) - :first - 1) n""",
+        SELECT CAST(:first AS date) + n, 'default'
+        FROM generate_series(0, CAST(:last AS date) - :first - 1) n""",
     "forecasts": """
         WITH by_age AS MATERIALIZED (
             SELECT DISTINCT ON (1) as_of - transplanted_on AS age, curve, baseline

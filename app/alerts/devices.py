@@ -38,9 +38,11 @@ def device_alerts(db: Connection, trays: pl.DataFrame, *, site: Site, now: datet
     seen = trays.filter(_CAMERA.is_not_null()).with_columns(
         camera=_CAMERA.replace(names) if names else _CAMERA
     )
-    working = seen.filter(pl.col("taken_at").max().over(_CAMERA) >= now - SILENCE)
+    heard = queries.cameras_heard(db, since=now - SILENCE)
+    working, dark = seen.filter(_CAMERA.is_in(heard)), seen.filter(~_CAMERA.is_in(heard))
+    silences = [] if trays.is_empty() else _silences(db, dark, bool(heard), site=site, now=now)
     return [
-        *_silences(db, trays, seen, site=site, now=now),
+        *silences,
         *_refusals(working, site=site),
         *_jumps(db, working, site=site, now=now),
         *_waiting(db, trays, names, site=site),
@@ -49,18 +51,16 @@ def device_alerts(db: Connection, trays: pl.DataFrame, *, site: Site, now: datet
 
 
 def _silences(
-    db: Connection, trays: pl.DataFrame, seen: pl.DataFrame, *, site: Site, now: datetime
+    db: Connection, dark: pl.DataFrame, scanning: bool, *, site: Site, now: datetime
 ) -> list[Alert]:
     """One for each set of devices that fell silent together, as a robot's do, or those behind one switch.
 
-    A camera counts for as long as some growing tray was last seen by it, so a replaced one drops out.
+    `dark` are the trays last seen by a silent camera. A camera that has none was replaced, and is not missed.
     """
-    if trays.is_empty():
-        return []
-    cameras = seen.group_by("camera_key", "camera").agg(pl.max("taken_at"))
+    cameras = dark.group_by("camera_key", "camera").agg(pl.max("taken_at"))
     devices = [_Device(heard_at, f'camera "{name}"', key) for key, name, heard_at in cameras.iter_rows()]
     sensors = queries.sensors_heard(db, since=now - _MEMORY, delay=SILENCE)
-    if devices or sensors["live"].any():  # or else all that the site has is history
+    if devices or scanning or sensors["live"].any():  # or else all that the site has is history
         devices += [_Device(at, f'sensor "{name}"') for name, at in sensors["name", "heard_at"].iter_rows()]
     outages: list[list[_Device]] = []
     for device in sorted(devices, key=lambda device: (device.heard_at, device.label)):
@@ -69,13 +69,13 @@ def _silences(
         if not outages or device.heard_at > outages[-1][0].heard_at + _SAME_OUTAGE:
             outages.append([])
         outages[-1].append(device)
-    return [_outage(devices, seen, site) for devices in outages]
+    return [_outage(devices, dark, site) for devices in outages]
 
 
-def _outage(devices: list[_Device], seen: pl.DataFrame, site: Site) -> Alert:
-    first = devices[0]
+def _outage(devices: list[_Device], dark: pl.DataFrame, site: Site) -> Alert:
+    first, last = devices[0], devices[-1].heard_at.astimezone(site.timezone)
     cameras = [device.camera_key for device in devices if device.camera_key]
-    unseen = seen.filter(_CAMERA.is_in(cameras))["tray_id"].to_list()
+    unseen = dark.filter(_CAMERA.is_in(cameras))["tray_id"].to_list()
     who = some_of([device.label for device in sorted(devices, key=lambda device: device.label)])
     harm = f"{counted(len(unseen), 'tray')} unscanned" if cameras else "light or climate unmeasured"
     return Alert(
@@ -83,7 +83,7 @@ def _outage(devices: list[_Device], seen: pl.DataFrame, site: Site) -> Alert:
         kind="camera_silent" if cameras else "sensor_silent",
         severity="critical" if cameras else "warning",
         title=f"Nothing has come from {who}",
-        detail=f"Last heard on {devices[-1].heard_at.astimezone(site.timezone):%Y-%m-%d at %H:%M}, leaving {harm}.",
+        detail=f"Last heard on {last:%Y-%m-%d at %H:%M}, leaving {harm}.",
         action="Check power, network and token. What a robot has spooled is used once it is sent.",
         since=site.date_of(first.heard_at),
         tray_ids=unseen,
@@ -95,7 +95,7 @@ def _refusals(working: pl.DataFrame, *, site: Site) -> list[Alert]:
     judged = working.filter(pl.col("status").is_in(["measured", "refused"]))
     for (key, name), trays in judged.group_by("camera_key", "camera"):
         refused = trays.filter(status="refused")
-        if refused.height >= max(_FEWEST_TRAYS, _REFUSED_SHARE * trays.height):
+        if refused.height >= max(min(_FEWEST_TRAYS, trays.height), _REFUSED_SHARE * trays.height):
             latest = refused.sort("taken_at")
             alerts.append(
                 Alert(
@@ -185,11 +185,11 @@ def _waiting(db: Connection, trays: pl.DataFrame, names: dict[str, str], *, site
                 if what == "camera"
                 else f"POST a frame of an empty tray to /cameras/{key}/calibrations, valid from before them."
             )
-        since = site.date_of(frames["since"].sort()[0])
+        since, newest = (site.date_of(frames["since"].sort()[end]) for end in (0, -1))
         alerts.append(
             Alert(
                 # A stray frame may wait for months, and must not keep the next unknown tray from being sent.
-                id=f"frames_waiting:{what}:{key or _newest_tray(frames, site)}",
+                id=f"frames_waiting:{what}:{key or newest}",
                 kind="frames_waiting",
                 severity="critical" if key else "warning",
                 title=f"{counted(int(frames['frames'].sum()), 'frame')} waiting for {subject}",
@@ -200,10 +200,6 @@ def _waiting(db: Connection, trays: pl.DataFrame, names: dict[str, str], *, site
             )
         )
     return alerts
-
-
-def _newest_tray(frames: pl.DataFrame, site: Site) -> date:
-    return site.date_of(frames["since"].sort()[-1])
 
 
 def _stuck(db: Connection, trays: pl.DataFrame, *, site: Site, now: datetime) -> list[Alert]:

@@ -18,8 +18,9 @@ def night_record(db: Connection, *, day: date, due_at: datetime) -> Any:
     """The latest night that was `done`, and what has gone wrong since. One is `expected` if it has crops."""
 
     def latest(condition: str) -> str:
-        return f"""LEFT JOIN LATERAL (SELECT * FROM nights WHERE {condition} AND (as_of >= done OR done IS NULL)
-                                      ORDER BY as_of DESC LIMIT 1)"""
+        return f"""LEFT JOIN LATERAL (
+            SELECT * FROM nights WHERE {condition} AND (as_of >= done OR done IS NULL)
+            ORDER BY as_of DESC LIMIT 1)"""
 
     query = f"""
         SELECT done, trained, failed.as_of AS failed, failed.error, rebuild.error AS rebuild_error,
@@ -38,7 +39,8 @@ def watched_trays(db: Connection, *, today: date, timezone: str) -> pl.DataFrame
     """Each growing tray with its standing, and the last frame that any camera took of it."""
     query = f"""
         SELECT p.id, p.tray_key, t.name AS tray_id, v.name AS variety, p.transplanted_on,
-               {PLANNED_HARVEST_ON} AS harvest_on, CAST(p.received_at AT TIME ZONE :zone AS date) AS entered_on,
+               {PLANNED_HARVEST_ON} AS harvest_on,
+               CAST(p.received_at AT TIME ZONE :zone AS date) AS entered_on,
                s.last_scan_on, s.height_cm, s.batch_height_cm, COALESCE(s.lagging, false) AS lagging,
                f.camera_key, f.taken_at, f.status, f.reason
         FROM {_PLANTINGS}
@@ -58,6 +60,11 @@ def scanned_since(db: Connection, tray_keys: list[str], *, since: datetime) -> l
     return list(db.scalars(text(query), {"trays": tray_keys, "since": since}))
 
 
+def cameras_heard(db: Connection, *, since: datetime) -> list[str]:
+    query = text("SELECT DISTINCT camera_key FROM frames WHERE taken_at >= :since")
+    return list(db.scalars(query, {"since": since}))
+
+
 def camera_names(db: Connection) -> dict[str, str]:
     return {row.key: row.name for row in db.execute(text("SELECT key, name FROM cameras"))}
 
@@ -67,7 +74,8 @@ def sensors_heard(db: Connection, *, since: datetime, delay: timedelta) -> pl.Da
     query = """
         SELECT key, name, last_measured_at AS heard_at, COALESCE(
             (SELECT received_at < measured_at + :delay FROM readings
-             WHERE measured_at = last_measured_at AND sensor_key = key AND measured_at >= :since), false) AS live
+             WHERE measured_at = last_measured_at AND sensor_key = key AND measured_at >= :since),
+            false) AS live
         FROM sensors WHERE last_measured_at >= :since"""
     return read_binary(db, query, since=since, delay=delay)
 
@@ -75,7 +83,8 @@ def sensors_heard(db: Connection, *, since: datetime, delay: timedelta) -> pl.Da
 def daily_heights(db: Connection, trays: pl.DataFrame, *, since: date, timezone: str) -> pl.DataFrame:
     """What each camera measured of these plantings each day, short of the days of transplant and harvest."""
     query = """
-        SELECT camera_key, p.id, CAST(taken_at AT TIME ZONE :zone AS date) AS date, avg(height_cm) AS height_cm
+        SELECT camera_key, p.id, CAST(taken_at AT TIME ZONE :zone AS date) AS date,
+               avg(height_cm) AS height_cm
         FROM unnest(CAST(:ids AS bigint[]), CAST(:ends AS date[])) AS chosen(id, harvest_on)
         JOIN plantings p USING (id), LATERAL (
             SELECT camera_key, taken_at, height_cm FROM frames

@@ -40,7 +40,8 @@ def night_alerts(db: Connection, *, store: Store, now: datetime) -> list[Alert]:
                 severity="critical",
                 title=f"The night's run for {due} " + ("has not finished" if nights.began else "never ran"),
                 detail=serving,
-                action="Check that `traycast serve` or `traycast scheduler` is running, or run `traycast nightly`.",
+                action="Check that `traycast serve` or `traycast scheduler` is running. "
+                "`traycast nightly` runs the night now.",
                 since=first_missed or due,
             )
         )
@@ -50,8 +51,8 @@ def night_alerts(db: Connection, *, store: Store, now: datetime) -> list[Alert]:
                 id=f"rebuild_failed:{nights.done}",
                 kind="rebuild_failed",
                 severity="critical",
-                title=f"The forecasts of {nights.done} were made without some days' data",
-                detail=f"The night went on, although {nights.rebuild_error}",
+                title=f"Part of the night's run for {nights.done} failed",
+                detail=f"It issued forecasts, although {nights.rebuild_error}.",
                 action="Fix the cause, which the server's log has in full, and run `traycast nightly`.",
                 since=nights.done,
             )

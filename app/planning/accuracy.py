@@ -40,9 +40,11 @@ def accuracy(db: Connection, *, first: date | None = None, last: date | None = N
     if first is None:
         end = last or latest_night(db)
         first = end - timedelta(weeks=_DEFAULT_WEEKS, days=end.weekday()) if end else date.min
-    last = last or date.max
-    fresh = _scores(score_queries.unscored(db, first=first, last=last))
-    sums = score_queries.sums_by_day(db, fresh, first=first, last=last)
+    stored = score_queries.stored_sums(db, first=first, last=last or date.max)
+    # Harvests recorded or corrected since the last night are scored now.
+    unscored = [each for ids in stored["unscored"].drop_nulls().to_list() for each in ids]
+    fresh = score_queries.sums_of(db, _scores(score_queries.forecasts_to_score(db, unscored)))
+    sums = pl.concat([stored.drop("unscored"), fresh], how="diagonal")
     sums = sums.with_columns(week=pl.col("harvested_on").dt.truncate("1w")).drop("harvested_on")
     groupings = (["week", "variety"], ["week"], ["variety"], [])
     return Accuracy(*(_figures(sums, keys) for keys in groupings))

@@ -5,11 +5,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from app.forecasts.reading import MAX_LEAD_DAYS
+from app.forecasts.reading import MAX_LEAD_DAYS, is_stale
 from model.forecast import Band, Curves, Floats, Ints, Totals
 
 _NO_FORECAST = Curves.build(1).to_bytes()[0]
-_STALE_SCAN_DAYS = 2
 
 
 def curves_of(crops: pl.DataFrame, column: str = "curve") -> Curves:
@@ -68,8 +67,8 @@ def state(*, today: date) -> pl.Expr:
     )
 
 
-def stale(*, today: date) -> pl.Expr:
-    """`app.forecasts.reading.is_stale` for a whole table. False where there is no forecast."""
-    unscanned = (pl.col("as_of") - pl.col("last_scan_on")).dt.total_days() > _STALE_SCAN_DAYS
-    old = (today - pl.col("as_of")).dt.total_days() > 1
-    return pl.col("as_of").is_not_null() & ~pl.col("cut") & (old | unscanned.fill_null(True))
+def stale(crops: pl.DataFrame, *, today: date) -> pl.Expr:
+    """False for a planting that has no forecast, or no longer needs one."""
+    nights = crops.select("as_of", "last_scan_on").iter_rows()
+    flags = [bool(on) and is_stale(as_of=on, last_scan_on=scan_on, today=today) for on, scan_on in nights]
+    return ~pl.col("cut") & pl.Series(flags, dtype=pl.Boolean)

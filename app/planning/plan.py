@@ -15,7 +15,7 @@ from app.planning.schemas import PlanRow, PlanTray
 from app.planning.supply import Supply
 from ingest.names import fold
 from ingest.site import Site
-from model.forecast import Band, Curves, Ints, Totals
+from model.forecast import Band, Curves, Ints
 
 PLAN_DAYS = 14
 MAX_PLAN_DAYS = 366
@@ -113,13 +113,13 @@ def _window(first: date | None, last: date | None, morning: date) -> tuple[date,
 def _with_masses(crops: pl.DataFrame, curves: Curves, *, first: date, morning: date) -> pl.DataFrame:
     """A tray is `counted` on its harvest day. One with no day in the plan stands apart, on the first."""
     crops = crops.with_columns(
-        counted=(_HARVEST_ON >= first).fill_null(False), date=pl.max_horizontal(_HARVEST_ON, pl.lit(first))
+        counted=_HARVEST_ON.ge(first).fill_null(False), date=pl.max_horizontal(_HARVEST_ON, pl.lit(first))
     )
     height, forecast = read_at(crops, curves, pl.when("counted").then(_HARVEST_ON).otherwise(morning))
     weighed = numbers(crops, _WEIGHED)
     mass = Band(*(np.where(np.isnan(weighed), part, weighed) for part in forecast))
     crops = crops.with_columns(height_cm=interval(height, 2), mass_g=interval(mass, 1))
-    return crops.with_columns(state=state(today=morning), stale=stale(today=morning))
+    return crops.with_columns(state=state(today=morning), stale=stale(crops, today=morning))
 
 
 def _summed(crops: pl.DataFrame, curves: Curves, rows: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
@@ -149,7 +149,7 @@ def _supply(crops: pl.DataFrame, curves: Curves, row: Ints, rows: int, endings: 
     mass_g = np.nan_to_num(
         numbers(crops, pl.when(_FORECAST_ON.is_not_null()).then(pl.col("mass_g").struct[0]))
     )
-    standing: Totals = total_kg(crops, curves, _FORECAST_ON, row, rows, share=packout)
+    standing = total_kg(crops, curves, _FORECAST_ON, row, rows, share=packout)
     return Supply.of(
         certain=np.bincount(row, np.nan_to_num(numbers(crops, _WEIGHED)) * packout, rows) / 1000,
         standing=standing,

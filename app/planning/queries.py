@@ -1,11 +1,10 @@
-from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, text
 
-from app.db.copy import copy_in, read_rows
+from app.db.copy import copy_in
 from app.db.engine import driver
 from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON
 from app.placements.queries import zone_at
@@ -14,13 +13,15 @@ from app.planning.tables import standings
 RECENT_DAYS = 60
 LATEST_RUN = "(SELECT id FROM runs WHERE as_of <= :day ORDER BY as_of DESC, id DESC LIMIT 1)"
 
-_DTYPES = {
+# By Postgres's number for the type.
+_DTYPES: dict[int, pl.DataType | type[pl.DataType]] = {
     16: pl.Boolean,
     17: pl.Binary,
     20: pl.Int64,
     23: pl.Int32,
     25: pl.String,
     701: pl.Float64,
+    1016: pl.List(pl.Int64),
     1082: pl.Date,
     1184: pl.Datetime("us", "UTC"),
 }
@@ -88,7 +89,9 @@ def growing_crops(
 
 
 def weighed_crops(db: Connection, *, today: date, since: date) -> pl.DataFrame:
-    query = f"{_CROPS} WHERE p.ended_on >= :since AND p.harvest_mass_g IS NOT NULL ORDER BY p.tray_key"
+    """The harvests since then, but for history: those that came in one piece with their planting."""
+    query = f"""{_CROPS} WHERE p.ended_on >= :since AND p.harvest_mass_g IS NOT NULL
+                AND (f.as_of IS NOT NULL OR p.harvest_received_at > p.received_at) ORDER BY p.tray_key"""
     return read_binary(db, query, day=today, recorded=date.max, since=since)
 
 
@@ -100,8 +103,8 @@ def batch_plantings(db: Connection, *, today: date, variety_key: str, transplant
     return list(db.scalars(text(query), {"day": today, "variety": variety_key, "start": transplanted_on}))
 
 
-def tray_details(db: Connection, *, today: date, now: datetime, timezone: str) -> pl.DataFrame:
-    """Each growing planting's place, its standing, and a scan that is newer than that."""
+def tray_details(db: Connection, planting_ids: list[int], *, now: datetime, timezone: str) -> pl.DataFrame:
+    """Each planting's place, its standing, and a scan that is newer than that."""
     query = f"""
         SELECT p.id, place.x_m, place.y_m, {zone_at("p.tray_key", ":now")} AS zone,
                COALESCE(scan.height_cm, s.height_cm) AS height_cm,
@@ -116,8 +119,8 @@ def tray_details(db: Connection, *, today: date, now: datetime, timezone: str) -
             WHERE tray_key = p.tray_key AND height_cm IS NOT NULL AND taken_at >=
                 CAST(COALESCE(s.last_scan_on, p.transplanted_on) + 1 AS timestamp) AT TIME ZONE :timezone
             ORDER BY taken_at DESC LIMIT 1) scan ON true
-        WHERE {GROWING}"""
-    return read_rows(db, query, day=today, now=now, timezone=timezone)
+        WHERE p.id = ANY(CAST(:ids AS bigint[])) ORDER BY p.tray_key"""
+    return read_binary(db, query, ids=planting_ids, now=now, timezone=timezone)
 
 
 def usual_harvests(db: Connection, *, day: date) -> pl.DataFrame:
@@ -173,7 +176,7 @@ def find_planting(db: Connection, tray_key: str, *, transplanted_on: date | None
         LEFT JOIN variety_medians m ON m.run_id = {LATEST_RUN} AND m.variety_key = p.variety_key
         WHERE p.tray_key = :tray AND p.transplanted_on {"= :start" if transplanted_on else "<= :day"}
         ORDER BY p.transplanted_on DESC LIMIT 1"""
-    parameters: Mapping[str, object] = {"tray": tray_key, "start": transplanted_on, "day": today}
+    parameters = {"tray": tray_key, "start": transplanted_on, "day": today}
     return db.execute(text(query), parameters).first()
 
 

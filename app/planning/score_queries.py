@@ -1,4 +1,4 @@
-"""The SQL of accuracy. A stored score stands in for two curves, which would take 20 times as long to read."""
+"""The SQL of accuracy. Scores are stored, because a year of harvests has 60 MB of curves."""
 
 from datetime import date
 
@@ -29,22 +29,21 @@ _TO_SCORE = f"""
 
 _SCORED = ("scanned_height_cm", *PREDICTED)
 _SUMS = {
-    "harvests": "count(*)",
-    "harvests_weighed": "count(weighed_g)",
-    "harvests_scored": "count(mass_g - weighed_g)",
-    "weighed_g": "sum(weighed_g) FILTER (WHERE mass_g IS NOT NULL)",
-    "forecast_g": "sum(mass_g) FILTER (WHERE weighed_g IS NOT NULL)",
-    "error_g": "sum(abs(mass_g - weighed_g))",
-    "masses_inside": "count(*) FILTER (WHERE weighed_g BETWEEN mass_low_g AND mass_high_g)",
-    "baselines": "count(baseline_mass_g - weighed_g)",
-    "baseline_weighed_g": "sum(weighed_g) FILTER (WHERE baseline_mass_g IS NOT NULL)",
-    "baseline_error_g": "sum(abs(baseline_mass_g - weighed_g))",
+    "harvests_scored": "count(mass_g - harvest_mass_g)",
+    "weighed_g": "sum(harvest_mass_g) FILTER (WHERE mass_g IS NOT NULL)",
+    "forecast_g": "sum(mass_g) FILTER (WHERE harvest_mass_g IS NOT NULL)",
+    "error_g": "sum(abs(mass_g - harvest_mass_g))",
+    "masses_inside": "count(*) FILTER (WHERE harvest_mass_g BETWEEN mass_low_g AND mass_high_g)",
+    "baselines": "count(baseline_mass_g - harvest_mass_g)",
+    "baseline_weighed_g": "sum(harvest_mass_g) FILTER (WHERE baseline_mass_g IS NOT NULL)",
+    "baseline_error_g": "sum(abs(baseline_mass_g - harvest_mass_g))",
     "heights_scored": "count(height_cm - scanned_height_cm)",
     "error_cm": "sum(abs(height_cm - scanned_height_cm))",
     "heights_inside": "count(*) FILTER (WHERE scanned_height_cm BETWEEN height_low_cm AND height_high_cm)",
     "height_baselines": "count(baseline_height_cm - scanned_height_cm)",
     "baseline_error_cm": "sum(abs(baseline_height_cm - scanned_height_cm))",
 }
+_SUMMED = ", ".join(f"{sql} AS {name}" for name, sql in _SUMS.items())
 
 
 def outdated_scores(db: Connection) -> pl.DataFrame:
@@ -52,7 +51,8 @@ def outdated_scores(db: Connection) -> pl.DataFrame:
     query = f"""{_TO_SCORE} FROM {_HARVESTS} LEFT JOIN {_FIRST_FORECAST} ON true
         WHERE p.harvested_on IS NOT NULL AND (
             {_STILL_TRUE} AND s.run_id IS NOT DISTINCT FROM f.run_id
-            AND (f.run_id IS NULL OR s.scanned_height_cm IS NOT DISTINCT FROM {_SCANNED_HEIGHT})) IS NOT TRUE"""
+            AND (f.run_id IS NULL OR s.scanned_height_cm IS NOT DISTINCT FROM {_SCANNED_HEIGHT})
+        ) IS NOT TRUE"""
     return read_binary(db, query)
 
 
@@ -63,26 +63,28 @@ def store_scores(db: Connection, rows: pl.DataFrame) -> None:
     copy_in(db, scores, rows)
 
 
-def unscored(db: Connection, *, first: date, last: date) -> pl.DataFrame:
-    """The forecast harvests that were recorded or corrected since the last night."""
-    query = f"""{_TO_SCORE}
-        FROM (SELECT p.* FROM {_HARVESTS} WHERE p.ended_on BETWEEN :first AND :last
-              AND p.harvested_on IS NOT NULL AND ({_STILL_TRUE}) IS NOT TRUE OFFSET 0) p
-        JOIN varieties v ON v.key = p.variety_key, {_FIRST_FORECAST}"""
+def stored_sums(db: Connection, *, first: date, last: date) -> pl.DataFrame:
+    """The sums behind every figure, by date and variety, and the ids of the harvests still `unscored`."""
+    query = f"""
+        SELECT p.harvested_on, v.name AS variety, {_SUMMED},
+               count(*) AS harvests, count(harvest_mass_g) AS harvests_weighed,
+               array_agg(p.id) FILTER (WHERE s.planting_id IS NULL) AS unscored
+        FROM {_HARVESTS} AND {_STILL_TRUE}
+        WHERE p.ended_on BETWEEN :first AND :last AND p.harvested_on IS NOT NULL GROUP BY 1, v.key"""
     return read_binary(db, query, first=first, last=last)
 
 
-def sums_by_day(db: Connection, fresh: pl.DataFrame, *, first: date, last: date) -> pl.DataFrame:
-    """The sums behind every figure, by date and variety, from the `fresh` scores and the stored ones."""
+def forecasts_to_score(db: Connection, planting_ids: list[int]) -> pl.DataFrame:
+    query = f"""{_TO_SCORE} FROM plantings p JOIN varieties v ON v.key = p.variety_key, {_FIRST_FORECAST}
+                WHERE p.id = ANY(CAST(:ids AS bigint[]))"""
+    return read_binary(db, query, ids=planting_ids)
+
+
+def sums_of(db: Connection, fresh: pl.DataFrame) -> pl.DataFrame:
+    """What scores that are not stored yet add to `stored_sums`."""
     arrays = ", ".join(f"CAST(:{name} AS float8[])" for name in _SCORED)
-    either = (f"COALESCE(fresh.{name}, s.{name}) AS {name}" for name in _SCORED)
     query = f"""
-        SELECT harvested_on, variety, {", ".join(f"{sql} AS {name}" for name, sql in _SUMS.items())}
-        FROM (SELECT p.harvested_on, v.name AS variety, p.harvest_mass_g AS weighed_g, {", ".join(either)}
-              FROM {_HARVESTS} AND {_STILL_TRUE}
-              LEFT JOIN unnest(CAST(:planting_id AS bigint[]), {arrays}) AS fresh(id, {", ".join(_SCORED)})
-                  ON fresh.id = p.id
-              WHERE p.ended_on BETWEEN :first AND :last AND p.harvested_on IS NOT NULL OFFSET 0) scored
-        GROUP BY 1, 2"""
-    columns = fresh.select("planting_id", *_SCORED).to_dict(as_series=False)
-    return read_binary(db, query, first=first, last=last, **columns)
+        SELECT p.harvested_on, v.name AS variety, {_SUMMED}
+        FROM unnest(CAST(:planting_id AS bigint[]), {arrays}) AS s(id, {", ".join(_SCORED)})
+        JOIN plantings p USING (id) JOIN varieties v ON v.key = p.variety_key GROUP BY 1, v.key"""
+    return read_binary(db, query, **fresh.select("planting_id", *_SCORED).to_dict(as_series=False))

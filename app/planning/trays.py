@@ -37,7 +37,9 @@ def growing_trays(
         variety_key=variety and fold(variety),
         transplanted_on=transplanted_on,
     )
-    details = queries.tray_details(db, today=today, now=datetime.now(UTC), timezone=site.timezone.key)
+    details = queries.tray_details(
+        db, crops["id"].to_list(), now=datetime.now(UTC), timezone=site.timezone.key
+    )
     crops = crops.join(details, on="id", maintain_order="left")
     crops = crops.join(
         queries.usual_harvests(db, day=today), on="variety_key", how="left", maintain_order="left"
@@ -54,7 +56,7 @@ def growing_trays(
         age_days=(today - pl.col("transplanted_on")).dt.total_days().cast(pl.Int32),
         readiness_pct=pl.Series((100 * readiness).round(), nan_to_null=True),
         state=state(today=today),
-        stale=stale(today=today),
+        stale=stale(crops, today=today),
         last_scan_on="scanned_on",
     )
     wanted = {"harvest_on": harvest_on, "zone": zone and fold(zone), "state": in_state, "lagging": lagging}

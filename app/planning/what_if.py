@@ -156,7 +156,7 @@ def _notes(trays: pl.DataFrame, today: date) -> list[str]:
             forecast & dated & ~in_reach & pl.col("mass_g").is_null()
         ),
         "no mass until a harvest has been weighed": in_reach & pl.col("mass_g").is_null(),
-        "a stale forecast": stale(today=today),
+        "a stale forecast": stale(trays, today=today),
     }
     counts = trays.select(**{reason: which.sum() for reason, which in reasons.items()}).row(0, named=True)
     return [f"{count} of {trays.height}: {reason}" for reason, count in counts.items() if count]

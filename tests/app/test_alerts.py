@@ -3,7 +3,7 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -24,7 +24,8 @@ def noon(ahead=0):
 
 
 def with_settings(store, **settings):
-    return replace(store, settings=store.settings.model_copy(update=settings))
+    """The night is due at midnight, so that at any hour a test's plantings come after it."""
+    return replace(store, settings=store.settings.model_copy(update={"night_at": time(0), **settings}))
 
 
 def alerts(api, *, now=None, **settings):
@@ -45,7 +46,7 @@ def frames(api, tray_ids, days, *, camera="cam", offset_cm=0, status="measured")
                                reason, height_cm, received_at)
            SELECT moment, :camera, lower(tray), lower(tray), 'png', '', :status, :reason, height, moment
            FROM unnest(CAST(:trays AS text[])) tray,
-                unnest(CAST(:moments AS timestamptz[]), CAST(:heights AS float8[])) AS each(moment, height)""",
+                unnest(CAST(:moments AS timestamptz[]), CAST(:heights AS float8[])) AS day(moment, height)""",
         camera=camera,
         status=status,
         reason="the lens is covered" if status == "refused" else None,
@@ -82,6 +83,7 @@ def test_a_healthy_site_is_quiet(site):
 @pytest.mark.parametrize("ended_ago", [0, 100])
 def test_a_site_with_only_imported_history_is_quiet(api, ended_ago):
     load_history(api.store, simulate(trays=40, days=40, end=day(-ended_ago)), days_through=day(-1))
+    plant(api, ["failed"], variety="Romaine", harvested_on=iso(-1), harvest_mass_g=0)
     reading(api, "logger", -ended_ago - 4)
     assert raised(api) == []
 
@@ -103,6 +105,12 @@ def test_trays_that_a_working_camera_misses_are_one_alert_and_a_replaced_camera_
     [alert] = alerts(site)
     assert (alert.kind, alert.tray_ids) == ("tray_not_scanned", TRAYS[:3])
     assert alert.title == f"3 trays not scanned since {iso(-5)}"
+
+
+def test_a_camera_is_not_silent_just_because_another_always_follows_it(site):
+    frames(site, TRAYS[1:], range(-5, 0))
+    frames(site, TRAYS[1:], [0], camera="second")
+    assert raised(site) == [("tray_not_scanned", TRAYS[:1])]
 
 
 def test_a_camera_whose_frames_are_refused_is_one_alert_with_the_reason(site):
@@ -189,7 +197,7 @@ def test_a_night_that_never_ran_is_one_alert_for_as_long_as_it_lasts(api):
     plant(api, ["T"], due=10)
     assert (raised(api), raised(api, now=noon(1))) == ([], [("night_missed", [])])
     night(api)
-    assert raised(api, now=noon(1) - timedelta(hours=10)) == []
+    assert raised(api, now=noon(1) - timedelta(hours=11)) == []
     assert alerts(api, now=noon(1))[0].id == alerts(api, now=noon(2))[0].id
 
 

@@ -30,7 +30,16 @@ def show_alerts(request: Request, store: Served, alerts: Current) -> Response:
     with store.snapshot() as db:
         system = system_state(db, site=store.site, now=datetime.now(UTC))
         storage = storage_state(db, store=store)
-    return render(request, "alerts.html", alerts=alerts, system=system, storage=storage, site=store.site)
+    kinds = dict.fromkeys(alert.kind for alert in alerts)
+    return render(
+        request,
+        "alerts.html",
+        alerts=alerts,
+        by_kind=[[alert for alert in alerts if alert.kind == kind] for kind in kinds],
+        system=system,
+        storage=storage,
+        site=store.site,
+    )
 
 
 @router.get("/alert-count")

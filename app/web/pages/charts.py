@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from app.web.pages.wording import day, number
 
-Kind = Literal["line", "dashed", "dots", "rings", "band", "bars", "whiskers", "levels"]
+Kind = Literal["line", "dashed", "dots", "band", "bars", "whiskers", "levels"]
 
 _MOST_DATE_LABELS = 7
 _BAR_SHARE = 0.62

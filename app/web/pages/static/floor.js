@@ -1,7 +1,7 @@
 // The floor, on a canvas: 30,000 elements would be too slow to zoom. The trays come as columns.
 
-// Viridis, which runs from light to dark for every kind of colour vision.
-const RAMP = ["#fde725", "#a0da39", "#4ac16d", "#1fa187", "#277f8e", "#365c8d", "#46327e", "#440154"];
+// From light to dark, so that it reads the same with every kind of colour vision.
+const RAMP = ["#f3eea6", "#cbe5a0", "#93d2a6", "#55b9b1", "#2f97b3", "#2571a8", "#254b8e", "#1a2a5e"];
 const UNKNOWN = "#d5dad7";
 const FLAG = "#ff6a00";
 const MARGIN = { left: 44, bottom: 24, other: 10 };
@@ -23,7 +23,7 @@ const everyTray = [...trays.tray_id.keys()];
 const zoneOf = everyTray.map((n) => (trays.x_m[n] === null ? UNPLACED : (trays.zone[n] ?? "No zone")));
 const sought = everyTray.find((n) => trays.tray_id[n] === address.searchParams.get("tray"));
 
-let shown, side, view, fitted, shades, drag, waiting;
+let shown, side, extent, view, fitted, shades, drag, waiting;
 
 function lineUpUnplaced() {
   const unplaced = everyTray.filter((n) => zoneOf[n] === UNPLACED);
@@ -49,11 +49,12 @@ function usualSide() {
 }
 
 function fit() {
-  const [x, y] = [trays.x_m, trays.y_m].map((column) => {
+  extent = [trays.x_m, trays.y_m].map((column) => {
     const low = shown.reduce((least, n) => Math.min(least, column[n]), Infinity);
     const high = shown.reduce((most, n) => Math.max(most, column[n]), -Infinity);
-    return { middle: (low + high) / 2, span: high - low + 1.5 * side };
+    return { low: low - side, high: high + side, middle: (low + high) / 2, span: high - low + 1.5 * side };
   });
+  const [x, y] = extent;
   const across = (canvas.clientWidth - MARGIN.left - MARGIN.other) / x.span;
   const down = (canvas.clientHeight - MARGIN.bottom - MARGIN.other) / y.span;
   fitted = Math.min(across, down, 80 / side);
@@ -144,11 +145,12 @@ function drawRulers(width, height, originX, originY) {
   const step = roundStep(60 / view.scale);
   const [left, bottom] = metresAt(MARGIN.left, height - MARGIN.bottom);
   const [right, top] = metresAt(width - 16, 8);
-  for (let x = Math.ceil(left / step) * step; x <= right; x += step) {
+  const [across, down] = extent;
+  for (let x = Math.ceil(Math.max(left, across.low) / step) * step; x <= Math.min(right, across.high); x += step) {
     pen.fillText(`${+x.toFixed(1)} m`, originX + x * view.scale, height - 8);
   }
-  for (let y = Math.ceil(bottom / step) * step; y <= top; y += step) {
-    pen.fillText(`${+y.toFixed(1)} m`, MARGIN.left / 2, originY - y * view.scale + 4);
+  for (let y = Math.ceil(Math.max(bottom, down.low) / step) * step; y <= Math.min(top, down.high); y += step) {
+    pen.fillText(`${+y.toFixed(1)} m`, Math.max(MARGIN.left, originX + across.low * view.scale) - MARGIN.left / 2, originY - y * view.scale + 4);
   }
 }
 

@@ -1,0 +1,233 @@
+"""What the pages show, and what their forms do."""
+
+import csv
+import io
+
+import psycopg
+import pytest
+from sqlalchemy import event
+
+from tests.app.greenhouse import at
+from tests.app.pages import TODAY, Desk, grow, in_days, order, token_of
+
+
+@pytest.fixture
+def desk(api):
+    return Desk(api).sign_in(token_of(api, "planner"))
+
+
+def addresses(variety, tray_id):
+    return [
+        *((name, {}) for name in ("plan", "floor", "trays", "record", "accuracy", "alerts", "upload")),
+        ("day", {"on": in_days(4)}),
+        ("day", {"on": in_days(4), "variety": variety}),
+        ("tray", {"id": tray_id, "harvest_on": in_days(6), "height_cm": 13, "mass_g": 1900}),
+        ("tray", {"id": tray_id, "transplanted_on": in_days(-45)}),
+        ("batch", {"variety": variety, "transplanted_on": in_days(-20), "cut_height_cm": 4}),
+    ]
+
+
+def latest(api, tray_id="T1"):
+    return api.ok("GET", f"/trays/{tray_id}/plantings")[-1]
+
+
+def test_an_empty_site_shows_the_steps_and_ticks_them_off(api, desk):
+    for name in ("floor", "trays", "record", "accuracy", "alerts", "upload"):
+        assert desk.page(name).status == 200
+    assert "Say what is growing One row a tray" in desk.page("plan").text
+    api.plant("T1", in_days(-3))
+    assert "Say what is growing Done" in desk.page("plan").text
+    assert "has no forecast yet" in desk.page("tray", id="T1").text
+    api.night(in_days(-1))
+    assert "Steps to your first forecast" not in desk.page("plan").text
+    assert desk.page("tray", id="T1").status == 200
+
+
+def test_the_plan_says_what_is_short_and_what_is_safe_to_promise(api, desk):
+    """Trays that are cut and weighed leave nothing to chance, so the figures can be worked out by hand."""
+    api.ok("PUT", "/varieties/Oak", {"packout_pct": 90})
+    api.plant("T1", in_days(-24), "Oak", harvested_on=str(TODAY), harvest_mass_g=2000)
+    api.plant("T2", in_days(-24), "Cos", harvested_on=str(TODAY), harvest_mass_g=3280)
+    order(api, 2.5, "Oak", due_in=0)
+    order(api, 1.0, "Cos", due_in=0)
+    text = desk.page("plan").text
+    assert "Short of orders 0.7 kg First: Oak" in text
+    assert "Safe to promise 2.2 kg more On top of 3.5 kg ordered" in text
+    assert "Harvest 5.3 kg" in text
+
+
+def test_trays_that_no_total_holds_are_shown_apart(api, desk):
+    grow(api)
+    api.plant("Late", in_days(-30), planned_harvest_on=str(in_days(-3)))
+    api.plant("Undated", in_days(-10), "Cos")
+    api.night(in_days(-1))
+    api.plant("New", in_days(-5), planned_harvest_on=str(in_days(4)))
+    assert (
+        "Not in these totals 3 trays 1 overdue, 1 with no date, 1 with no forecast" in desk.page("plan").text
+    )
+    for state, tray_id in (("overdue", "Late"), ("undated", "Undated"), ("no_forecast", "New")):
+        listed = desk.page("trays", state=state).text
+        assert (tray_id in listed, "T1" in listed) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["<script>alert(1)</script>", '"><img src=x>', "=1+1"])
+def test_a_name_stays_text_on_every_page_and_in_every_export(api, desk, name):
+    tray_id = name.replace('"', "'")
+    grow(api, name, [tray_id, "T2", "T3"])
+    order(api, 50, name, customer=name)
+    api.plant("Late", in_days(-30), name, planned_harvest_on=str(in_days(-5)))
+    api.night(in_days(-27))
+    api.night(in_days(-1))
+    pages = [desk.page(page, **query) for page, query in addresses(name, tray_id)]
+    sent = 'tray_id,variety,transplanted_on\nT7,"{}",2025-04-01\n'.format(name.replace('"', '""'))
+    pages += [desk.submit("upload", kind="plantings", file=sent.encode())]
+    assert {page.status for page in pages} == {200}
+    pages += [desk.page("tray", id=f"{name}!"), desk.submit("record", action="discard", tray_id=f"{name}!")]
+    assert sum(name in page.text for page in pages) >= 10
+    for tag, attributes in (each for page in pages for each in page.tags):
+        assert tag not in ("script", "img") or attributes["src"].startswith("/desk/")
+    for export in ("plan.csv", "trays.csv", "accuracy.csv", f"day.csv?on={in_days(4)}", "alerts.csv"):
+        rows = list(csv.DictReader(io.StringIO(desk.get(f"/desk/{export}").content.decode("utf-8-sig"))))
+        assert rows, export
+        assert not [cell for row in rows for cell in row.values() if cell.startswith("=")]
+        assert export == "alerts.csv" or {row["variety"].removeprefix("'") for row in rows} == {name}
+
+
+def test_no_page_asks_more_of_the_database_when_there_are_more_trays(api, desk):
+    statements = []
+
+    def queries_by_page():
+        api.night(in_days(-1))
+        counts = []
+        for page, query in [*addresses("Oak", "T1"), ("floor.json", {})]:
+            statements.clear()
+            desk.get(f"/desk/{page}", params=query).raise_for_status()
+            counts.append(len(statements))
+        return counts
+
+    @event.listens_for(api.store.engine, "checkout")
+    def count_statements(connection, *_):
+        # Counted in the driver, which COPY and the binary reads use directly.
+        class Counting(psycopg.Cursor):
+            def execute(self, *arguments, **options):
+                statements.append(arguments[0])
+                return super().execute(*arguments, **options)
+
+        connection.cursor_factory = Counting
+
+    grow(api)
+    few = queries_by_page()
+    grow(api, trays=[f"U{n}" for n in range(20)])
+    grow(api, "Cos", [f"V{n}" for n in range(20)], due_in=6)
+    assert queries_by_page() == few
+    assert min(few) > 0
+
+
+def test_saving_a_what_if_changes_only_what_was_tried(api, desk):
+    grow(api)
+    api.night(in_days(-1))
+    batch = {"variety": "Oak", "transplanted_on": in_days(-20)}
+    tried = desk.page("batch", **batch, harvest_on=in_days(7), cut_height_cm=3)
+    assert "more than planned" in tried.text
+    assert tried.values["planned_harvest_on"] == str(in_days(7))
+    assert [each["name"] for tag, each in tried.tags if tag == "input"].count("cut_height_cm") == 1
+    assert latest(api)["planned_harvest_on"] == str(in_days(4))
+    assert "The plan now cuts 3 trays" in desk.submit("replan", **batch, planned_harvest_on=in_days(7)).text
+    assert {latest(api, each)["planned_harvest_on"] for each in ("T1", "T2", "T3")} == {str(in_days(7))}
+    assert "The plan now cuts" not in desk.page("plan").text
+
+
+def test_an_impossible_what_if_keeps_what_was_typed(api, desk):
+    grow(api)
+    page = desk.page("tray", id="t1", harvest_on=in_days(-30), height_cm=12)
+    assert "The harvest must be after the transplant" in page.text
+    assert (page.values["harvest_on"], page.values["height_cm"]) == (str(in_days(-30)), "12")
+    assert "Save as the plan" not in page.text
+
+
+def test_a_harvest_and_a_discard_are_recorded_and_undone(api, desk):
+    grow(api)
+    harvest = {"tray_id": " t1 ", "harvested_on": TODAY}
+    assert (
+        "1,850 g"
+        in desk.submit("record", action="harvest", **harvest, harvest_mass_g=1850, cut_height_cm="").text
+    )
+    assert (latest(api)["harvested_on"], latest(api)["harvest_mass_g"]) == (str(TODAY), 1850)
+    again = desk.submit("record", action="harvest", **harvest, harvest_mass_g=185)
+    assert "already has weight 1850.0, not 185.0; undo that record first" in again.text
+    assert again.values["harvest_mass_g"] == "185"
+    desk.submit("record", action="undo-harvest", **harvest)
+    assert latest(api)["harvested_on"] is None
+
+    discard = {"tray_id": "T2", "discarded_on": TODAY}
+    desk.submit("record", action="discard", **discard)
+    assert latest(api, "T2")["discarded_on"] == str(TODAY)
+    assert desk.submit("record", action="discard", tray_id="T2", discarded_on=in_days(-1)).status == 409
+    desk.submit("record", action="undo-discard", **discard)
+    assert latest(api, "T2")["discarded_on"] is None
+
+
+def test_a_discard_on_a_turnover_day_is_the_outgoing_crops(api, desk):
+    api.plant("T1", in_days(-20))
+    api.plant("T1", TODAY)
+    desk.submit("record", action="discard", tray_id="T1", discarded_on=TODAY)
+    assert [row["discarded_on"] for row in api.ok("GET", "/trays/T1/plantings")] == [str(TODAY), None]
+
+
+def test_a_bad_record_is_explained_in_the_forms_own_words(api, desk):
+    api.plant("T1", in_days(-20))
+    for fields, words in (
+        ({"harvest_mass_g": "nan"}, "Weight: must be a finite number"),
+        ({"harvest_mass_g": "-5"}, "Weight: must be greater than or equal to 0"),
+        ({"harvested_on": ""}, "Harvest date is required"),
+        ({"harvested_on": in_days(9)}, "still to come"),
+        ({"tray_id": "T9"}, "check tray and harvest date"),
+    ):
+        page = desk.submit("record", **{"action": "harvest", "tray_id": "T1", "harvested_on": TODAY} | fields)
+        assert (page.status, words in page.text) == (422, True), page.text
+    assert latest(api)["harvested_on"] is None
+
+
+def test_a_file_is_previewed_without_being_stored_and_then_imported(api, desk):
+    sent = {"kind": "orders", "file": b"Order;Due;Sorte X;kg\nA1;03/04/2025;Oak;12,5\n"}
+    sent["columns"] = "order_id=Order\r\ndue_on=Due\r\nvariety=Sorte X\r\nmass_kg=kg\r\n"
+    doubt = desk.submit("upload", **sent, step="preview")
+    assert "3 April 2025 (“Day first” under Dates)" in doubt.text
+    assert "variety=Sorte X" in doubt.text
+    preview = desk.submit("upload", **sent, date_order="dmy", step="preview").text
+    assert "A1 3 Apr 2025 Oak 12.5" in preview
+    assert "1 new" in preview
+    assert api.ok("GET", "/orders") == []
+    assert "Imported orders: 1 new" in desk.submit("upload", **sent, date_order="dmy", step="import").text
+    assert [(row["due_on"], row["mass_kg"]) for row in api.ok("GET", "/orders")] == [("2025-04-03", 12.5)]
+
+
+def test_a_file_of_records_with_a_bad_row_or_a_conflict_stores_nothing(api, desk):
+    head = b"order_id,due_on,variety,mass_kg\nA1,2025-04-03,Oak,"
+    bad = desk.submit("upload", kind="orders", step="import", file=head + b"5\nA2,2025-04-03,Oak,lots\n")
+    assert 'Row 3: mass_kg "lots"' in bad.text
+    assert api.ok("GET", "/orders") == []
+    desk.submit("upload", kind="orders", step="import", file=head + b"5\n")
+    assert "tick “Overwrite”" in desk.submit("upload", kind="orders", step="import", file=head + b"6\n").text
+    desk.submit("upload", kind="orders", step="import", file=head + b"6\n", replace="on")
+    assert api.ok("GET", "/orders")[0]["mass_kg"] == 6
+
+
+def test_a_loggers_good_rows_are_imported_under_the_sensor_that_was_typed(api, desk):
+    log = b"measured_at,temp_c\n2025-04-03 10:00,21.5\n2025-04-03 10:10,999\n"
+    page = desk.submit("upload", kind="readings", step="import", sensor_id="north", file=log)
+    assert "1 new, 0 updated, 0 already stored, 1 left out" in page.text
+    assert api.sql("SELECT temp_c FROM readings") == [(21.5,)]
+
+
+def test_a_tray_shows_its_own_crops_latest_height_map(api, desk):
+    api.plant("T1", in_days(-20))
+    api.calibrate()
+    api.scan("T1", at(in_days(-2)), 7)
+    frame_id = api.scan("T1", at(in_days(-1)), 8).rpartition("/")[2]
+    api.work()
+    pictures = [each["src"] for tag, each in desk.page("tray", id="T1").tags if tag == "img"]
+    assert pictures[-1] == f"/desk/height-map.png?frame_id={frame_id}"
+    assert desk.get(pictures[-1]).content.startswith(b"\x89PNG")
+    api.plant("T1", TODAY)
+    assert "No frame of this planting is kept" in desk.page("tray", id="T1").text

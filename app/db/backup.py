@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from io import BufferedWriter, RawIOBase
 from pathlib import Path
-from shutil import disk_usage
 from typing import cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -17,7 +16,7 @@ from app.db.migrate import REVISION, all_tables
 from app.db.partitions import partition_name, partition_sizes, partition_span
 from app.errors import Unavailable
 from app.frames.tables import frame_images
-from app.operations.storage import GB, disk_folder
+from app.operations.storage import disk_folder, would_fill
 from app.store import Store
 
 
@@ -63,10 +62,10 @@ def _counters(db: Connection, table: Table) -> Iterator[Counter]:
 
 def _spare_the_database(db: Connection, store: Store, folder: Path, part: Part) -> None:
     """A backup beside the database must not be what fills its disk."""
-    shared = disk_folder(store)
+    shared = disk_folder(store.settings, store.cluster)
     if shared and shared.stat().st_dev == folder.stat().st_dev:
         size = db.scalars(text("SELECT pg_table_size(to_regclass(:name))"), {"name": part.name}).one()
-        if disk_usage(folder).free - size < store.settings.reserve_gb * GB / 2:
+        if would_fill(folder, size, store.settings):
             raise Unavailable(
                 f"a backup in {folder} would fill the database's own disk; "
                 "write it to another disk, or add --without-frames"

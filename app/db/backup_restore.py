@@ -14,6 +14,7 @@ from app.db.migrate import all_tables, migrate, upgrade
 from app.db.partitions import attach_partition, create_partition
 from app.errors import Conflict
 from app.operations.prune import mark_pruned
+from app.operations.storage import GB, disk_folder, would_fill
 from app.settings import Settings
 from app.site.tables import site
 from app.tokens.tables import tokens
@@ -33,7 +34,13 @@ _DROP_QUEUE = text(r"""
 
 def restore(settings: Settings, path: Path, *, replace: bool, progress: Callable[[str], None]) -> Manifest:
     progress(f"Checking {path}")
-    with reading(path) as (archive, manifest), open_database(settings) as (engine, _):
+    with reading(path) as (archive, manifest), open_database(settings) as (engine, cluster):
+        size = sum(member.file_size for member in archive.infolist())
+        if (folder := disk_folder(settings, cluster)) and would_fill(folder, size, settings):
+            raise Conflict(
+                f"restoring {size / GB:,.1f} GB would fill the database's disk; "
+                "free some space, or restore into a TRAYCAST_HOME on another disk"
+            )
         migrate(engine)  # so that what is there has the tables that this release knows
         with engine.begin() as db:
             db.execute(text("SET LOCAL statement_timeout = 0"))

@@ -9,10 +9,12 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, Engine, text
 
+from app.db.cluster import Cluster
 from app.db.partitions import partition_sizes
 from app.errors import Unavailable
 from app.frames.tables import frame_images
 from app.readings.tables import readings
+from app.settings import Settings
 from app.store import Store
 
 GB = 10**9
@@ -71,16 +73,21 @@ def days_until_full(
     return (room - frames_to_come) / rest_a_day if rest_a_day else None
 
 
-def disk_folder(store: Store) -> Path | None:
+def disk_folder(settings: Settings, cluster: Cluster | None) -> Path | None:
     """A folder on the database's disk, where one is known."""
-    return store.settings.disk_path or (store.cluster.data if store.cluster else None)
+    return settings.disk_path or (cluster.data if cluster else None)
+
+
+def would_fill(folder: Path, size: int, settings: Settings) -> bool:
+    """For a backup or a restore, which may use half of the reserve."""
+    return disk_usage(folder).free - size < settings.reserve_gb * GB / 2
 
 
 def free_bytes(db: Connection, *, store: Store) -> int | None:
     """The least of what the disk has free and what TRAYCAST_DISK_GB leaves."""
     settings = store.settings
     known = []
-    if folder := disk_folder(store):
+    if folder := disk_folder(settings, store.cluster):
         known.append(disk_usage(folder).free)
     if settings.disk_gb:
         known.append(max(round(settings.disk_gb * GB) - _database_bytes(db), 0))

@@ -274,3 +274,8 @@ def test_a_backup_does_not_fill_the_databases_own_disk(api, tmp_path):
     with pytest.raises(Unavailable, match="another disk"):
         save(with_settings(api, disk_path=tmp_path, reserve_gb=1e9), tmp_path / "site.backup")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_restore_that_would_fill_the_disk_does_not_begin(original, empty, tmp_path):
+    with pytest.raises(Conflict, match="would fill"):
+        load(empty.model_copy(update={"disk_path": tmp_path, "reserve_gb": 1e9}), original[1])

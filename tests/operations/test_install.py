@@ -17,7 +17,10 @@ from hatchling.builders.wheel import WheelBuilder
 from sqlalchemy import make_url
 
 from app.db.engine import libpq_url
-from tests.app.greenhouse import CAMERA, PNG, at, frame
+from app.errors import Conflict
+from app.settings import Settings
+from app.site.operations import init_site
+from tests.app.greenhouse import CAMERA, PNG, SITE, at, frame
 from tests.operations.conda import conda_programs
 from tests.processes import Traycast, eventually
 
@@ -124,3 +127,20 @@ def test_composes_commands_run_a_site_as_separate_processes_on_an_outside_databa
             assert process.wait(120) == 0
             assert not re.search(f"Traceback|{DOT_ENV['POSTGRES_PASSWORD']}", process.log.read_text())
         migrate.run("restore", tmp_path / "site.backup", "--replace")
+
+
+@pytest.mark.parametrize(
+    ("prepared", "advice"),
+    [
+        ("CREATE TABLE orders (id int)", "of its own"),
+        ("CREATE TABLE alembic_version AS SELECT '1975ea83b712' AS version_num", "of its own"),
+        ("CREATE ROLE guest LOGIN", "make that user its owner"),
+    ],
+)
+def test_an_outside_database_that_is_not_traycasts_to_use_says_what_to_do(new_database, prepared, advice):
+    url = make_url(new_database())
+    with psycopg.connect(libpq_url(url)) as admin:
+        admin.execute(prepared)
+    user = "guest" if "guest" in prepared else url.username
+    with pytest.raises(Conflict, match=advice):
+        init_site(Settings(database_url=libpq_url(url.set(username=user))), SITE)

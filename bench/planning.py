@@ -38,7 +38,8 @@ def replay(store: Store, greenhouse: Greenhouse, days: int) -> tuple[pl.DataFram
     with store.engine.begin() as db:
         for variety in greenhouse.varieties.iter_rows(named=True):
             put_variety(db, variety.pop("name"), variety)
-    flags, promises = [], []
+    flags: list[pl.DataFrame] = []
+    promises = []
     for back in reversed(range(days)):
         day = greenhouse.end - timedelta(days=back)
         run_night(store, as_of=day - _LEAD, train=not flags, progress=lambda _: None)

@@ -46,7 +46,7 @@ def accuracy(db: Connection, *, first: date | None = None, last: date | None = N
     fresh = score_queries.sums_of(db, _scores(score_queries.forecasts_to_score(db, unscored)))
     sums = pl.concat([stored.drop("unscored"), fresh], how="diagonal")
     sums = sums.with_columns(week=pl.col("harvested_on").dt.truncate("1w")).drop("harvested_on")
-    groupings = (["week", "variety"], ["week"], ["variety"], [])
+    groupings: list[list[str]] = [["week", "variety"], ["week"], ["variety"], []]
     return Accuracy(*(_figures(sums, keys) for keys in groupings))
 
 

@@ -13,7 +13,7 @@ def discard_chances(endings: pl.DataFrame, variety_key: pl.Series, age_days: Flo
     """For each tray, the share discarded among the recent plantings that outlived its age."""
     ended, discarded = _outliving(endings, age_days)
     site_rate = discarded / np.maximum(ended, 1)
-    chances = site_rate.copy()
+    chances: Floats = site_rate.copy()
     for (key,), of_variety in endings.partition_by("variety_key", as_dict=True).items():
         own = (variety_key == key).to_numpy()
         ended, discarded = _outliving(of_variety, age_days[own])

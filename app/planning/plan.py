@@ -75,7 +75,7 @@ def harvest_plan(
     if variety:
         crops = crops.filter(pl.col("variety_key") == fold(variety))
         orders = orders.filter(
-            pl.Series([fold(name) == fold(variety) for name in orders["variety"]], dtype=bool)
+            pl.Series([fold(name) == fold(variety) for name in orders["variety"]], dtype=pl.Boolean)
         )
     crops = crops.filter(pl.col("cut") | ~_HARVEST_ON.is_between(morning, first, "left").fill_null(False))
     curves = curves_of(crops)

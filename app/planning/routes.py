@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from app.fields import Date, Name, UrlCutHeightCm
 from app.planning import schemas, what_if
 from app.planning.accuracy import accuracy
-from app.planning.plan import harvest_plan
+from app.planning.plan import Plan, harvest_plan
 from app.planning.trays import earlier_forecasts, growing_trays
 from app.planning.what_if import Question, WhatIf
 from app.web.access import PLANNER, Served
@@ -20,33 +20,29 @@ Target = Annotated[float | None, Query(gt=0, le=1e6, description="Asks when the 
 _change = JsonBody(schemas.PlanChange)
 
 
-@router.get("/plan", responses=listed(schemas.PlanRow))
-def get_plan(
+def _plan(
     store: Served,
-    whole: WholeList,
     first: From = None,
     to: Date | None = None,
     as_of: Date | None = None,
     variety: Name | None = None,
-) -> Response:
-    """Kilograms by harvest day and variety against the orders, by default for two weeks from today."""
+) -> Plan:
     with store.snapshot() as db:
-        plan = harvest_plan(db, site=store.site, first=first, last=to, as_of=as_of, variety=variety)
+        return harvest_plan(db, site=store.site, first=first, last=to, as_of=as_of, variety=variety)
+
+
+AskedPlan = Annotated[Plan, Depends(_plan)]
+
+
+@router.get("/plan", responses=listed(schemas.PlanRow))
+def get_plan(plan: AskedPlan, whole: WholeList) -> Response:
+    """Kilograms by harvest day and variety against the orders, by default for two weeks from today."""
     return whole.answer(plan.rows)
 
 
 @router.get("/plan/trays", responses=listed(schemas.PlanTray))
-def get_plan_trays(
-    store: Served,
-    page: Page,
-    first: From = None,
-    to: Date | None = None,
-    as_of: Date | None = None,
-    variety: Name | None = None,
-) -> Response:
+def get_plan_trays(plan: AskedPlan, page: Page) -> Response:
     """The trays behind the same plan's rows."""
-    with store.snapshot() as db:
-        plan = harvest_plan(db, site=store.site, first=first, last=to, as_of=as_of, variety=variety)
     return page.answer(plan.trays.slice(page.offset, page.fetch))
 
 

@@ -40,12 +40,10 @@ def import_tables(
     """Store tables of records or days, all in one transaction."""
     policy = Policy.REPLACE if replace else Policy.FILL_BLANKS
     with store.engine.connect() as db:
-        # Days go first: the others mark dates, which holds up robots until the commit.
-        order = sorted(tables, key=lambda layout: layout is not DAYS)
-        counts = {layout: _add(db, layout, tables[layout], policy, store.site) for layout in order}
+        counts = [_add(db, layout, rows, policy, store.site) for layout, rows in tables.items()]
         if keep:
             db.commit()
-    return [counts[layout] for layout in tables]
+    return counts
 
 
 def _add(db: Connection, layout: Layout, rows: pl.DataFrame, policy: Policy, site: Site) -> Counts:

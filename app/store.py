@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Engine
 
 from app.db.cluster import Cluster
-from app.db.engine import open_database
+from app.db.engine import make_engine, open_database
 from app.db.migrate import migrate
 from app.errors import NotFound
 from app.settings import Settings
@@ -23,10 +23,11 @@ class Store:
     site: Site
     settings: Settings
     cluster: Cluster | None
+    autocommit: Engine
 
     def glance(self) -> Connection:
         """A connection for a lone SELECT, which saves the round trips of a transaction."""
-        return self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        return self.autocommit.connect()
 
     def snapshot(self) -> Connection:
         """A connection whose queries all see the same moment."""
@@ -43,4 +44,8 @@ def open_store(settings: Settings) -> Iterator[Store]:
             site = read_site(db)
         if site is None:
             raise NotFound(f"the database has no site yet; {_INIT}")
-        yield Store(engine, site, settings, cluster)
+        autocommit = make_engine(engine.url, autocommit=True)
+        try:
+            yield Store(engine, site, settings, cluster, autocommit)
+        finally:
+            autocommit.dispose()

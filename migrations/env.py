@@ -1,15 +1,11 @@
 """Runs on the connection that `app.db.migrate` hands over, inside its transaction."""
 
-from importlib import import_module
-from pathlib import Path
-
 from alembic import context
 
-import app
 from app.db.metadata import metadata
+from app.db.migrate import all_tables
 
-for module in sorted(Path(app.__file__).parent.glob("*/tables.py")):
-    import_module(f"app.{module.parent.name}.tables")
+all_tables()  # fills the metadata
 
 
 def _is_described_in_tables(name: str | None, kind: str, _parents: object) -> bool:

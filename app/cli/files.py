@@ -99,12 +99,13 @@ def _import_file(
 ) -> None:
     from app.fields import parse_columns
     from app.imports import import_table
+    from ingest.tables.grids import read_file
     from ingest.tables.reader import read_table
 
     with opened_store() as store:
         progress(f"Reading {file}")
         options = ReadOptions(parse_columns(column or []), date_order, store.site.timezone, constants)
-        table = read_table(file.read_bytes(), layout, options)
+        table = read_table(read_file(file), layout, options)
         print(*table.report(), sep="\n", flush=True)
         if dry_run:
             _preview(table.rows)

@@ -5,28 +5,31 @@ from datetime import date, timedelta
 
 from sqlalchemy import Connection, text
 
+from app.db.engine import driver
 from ingest.site import Site
-
-# The counter must move even where a mark exists: a rebuild that is already reading would otherwise clear it.
-MARK_DATES = """
-    INSERT INTO day_marks SELECT date, 1 FROM unnest(CAST(:dates AS date[])) AS date ORDER BY date
-    ON CONFLICT (date) DO UPDATE SET counter = day_marks.counter + 1"""
 
 Span = tuple[date, date | None]
 
 
+def marking(dates: str) -> str:
+    """SQL that marks the dates of another query.
+
+    The counter must move even where a mark exists, or a rebuild that is already reading would clear it.
+    """
+    return f"""
+        INSERT INTO day_marks SELECT DISTINCT CAST(day AS date), 1 FROM ({dates}) AS marked(day) ORDER BY 1
+        ON CONFLICT (date) DO UPDATE SET counter = day_marks.counter + 1"""
+
+
 def mark_dates(db: Connection, dates: Iterable[date]) -> None:
-    if distinct := list(set(dates)):
-        db.execute(text(MARK_DATES), {"dates": distinct})
+    db.execute(text(marking("SELECT unnest(CAST(:dates AS date[]))")), {"dates": list(dates)})
 
 
-def mark_spans(db: Connection, spans: Iterable[Span], *, site: Site) -> None:
-    """Mark each span from its first date to its last. Dates still to come are marked by their own facts."""
-    tomorrow = site.today() + timedelta(days=1)
-    ordinals: set[int] = set()
-    for first, last in set(spans):
-        ordinals.update(range(first.toordinal(), min(last or tomorrow, tomorrow).toordinal() + 1))
-    mark_dates(db, map(date.fromordinal, ordinals))
+def mark_spans(db: Connection, spans: Iterable[Span]) -> None:
+    """Mark from each first date to its last, or with None onwards. A long span costs no more."""
+    if distinct := set(spans):
+        query = "INSERT INTO span_marks SELECT * FROM unnest(%b::date[], %b::date[])"
+        driver(db).execute(query, [list(ends) for ends in zip(*distinct, strict=True)])
 
 
 def mark_everything(db: Connection, *, site: Site) -> None:
@@ -34,7 +37,17 @@ def mark_everything(db: Connection, *, site: Site) -> None:
         text("SELECT LEAST((SELECT min(measured_at) FROM readings), (SELECT min(taken_at) FROM frames))")
     )
     if first:
-        mark_spans(db, [(site.date_of(first) - timedelta(days=1), None)], site=site)
+        mark_spans(db, [(site.date_of(first) - timedelta(days=1), None)])
+
+
+def spread_spans(db: Connection, *, site: Site) -> None:
+    """Turn the marked spans into marked dates. Dates still to come are marked by their own facts."""
+    dates = "SELECT generate_series(first_date, last_date, interval '1 day') FROM spans"
+    query = f"""
+        WITH taken AS (DELETE FROM span_marks RETURNING *),
+        spans AS (SELECT first_date, max(LEAST(last_date, :tomorrow)) AS last_date FROM taken GROUP BY 1)
+        {marking(dates)}"""
+    db.execute(text(query), {"tomorrow": site.today() + timedelta(days=1)})
 
 
 def next_mark(db: Connection, *, after: date, through: date) -> tuple[date, int] | None:

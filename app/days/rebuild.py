@@ -32,6 +32,8 @@ def rebuild_days(
 
     With `on_failure`, a date that fails is reported there and stays marked, and the later ones go on.
     """
+    marks.spread_spans(db, site=site)
+    db.commit()
     rebuilt = []
     day = date.min
     # The counter is read before the facts, so one that arrives meanwhile leaves its date marked.
@@ -60,7 +62,7 @@ def _rebuild(db: Connection, day: date, counter: int, site: Site, progress: Call
         queries.replace_evidence(db, day, evidence)
     marks.clear_mark(db, day, counter)
     if evidence != stored:
-        marks.mark_spans(db, [(day + timedelta(days=1), day + timedelta(days=MEMORY_DAYS))], site=site)
+        marks.mark_dates(db, (day + timedelta(days=ahead + 1) for ahead in range(MEMORY_DAYS)))
     db.commit()
     return rows is not None
 

@@ -43,3 +43,8 @@ day_marks = Table(
     Column("date", Date, primary_key=True),
     Column("counter", BigInteger, nullable=False),
 )
+
+# Marks on stretches of dates. Facts only append here, so they never wait for each other or for a rebuild.
+span_marks = Table(
+    "span_marks", metadata, Column("first_date", Date, nullable=False), Column("last_date", Date)
+)

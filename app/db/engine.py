@@ -19,23 +19,39 @@ DATABASE_DOWN = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
 )
-_SESSION = "SET timezone = 'UTC'; SET datestyle = 'ISO'; SET jit = off; SET extra_float_digits = 1"
+# Without keepalives, a host that loses power holds the night's lock and its frames for two hours.
+_KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10, "keepalives_count": 6}
+_SESSION = {
+    "timezone": "UTC",
+    "datestyle": "ISO",
+    "bytea_output": "hex",
+    "extra_float_digits": 1,
+    "jit": "off",
+    **{f"tcp_{name}": seconds for name, seconds in _KEEPALIVES.items()},
+}
 
 
-def make_engine(url: URL) -> Engine:
+def make_engine(url: URL, *, autocommit: bool = False) -> Engine:
     engine = create_engine(
         url,
+        isolation_level="AUTOCOMMIT" if autocommit else "READ COMMITTED",
+        skip_autocommit_rollback=True,
         pool_size=8,
         max_overflow=8,
         pool_timeout=20,
         pool_use_lifo=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 5, "application_name": "traycast", "client_encoding": "utf8"},
+        connect_args={
+            "connect_timeout": 5,
+            "application_name": "traycast",
+            "client_encoding": "utf8",
+            **_KEEPALIVES,
+        },
     )
 
     @event.listens_for(engine, "connect")
     def prepare_session(connection: psycopg.Connection[Any], _record: object) -> None:
-        connection.execute(_SESSION)
+        connection.execute("; ".join(f"SET {name} = {value}" for name, value in _SESSION.items()).encode())
         connection.commit()
 
     return engine
@@ -56,11 +72,11 @@ def open_database(settings: Settings) -> Iterator[tuple[Engine, Cluster | None]]
         yield engine, cluster
 
 
-def driver(db: Connection) -> psycopg.Connection[Any]:
-    """The psycopg connection under `db`, inside the same transaction."""
+def driver(db: Connection) -> "psycopg.Connection[Any]":
+    """The psycopg connection under `db`, in the same transaction: for COPY, and where microseconds count."""
     if not db.in_transaction():
         db.begin()
-    return cast(psycopg.Connection[Any], db.connection.dbapi_connection)
+    return cast("psycopg.Connection[Any]", db.connection.dbapi_connection)
 
 
 def libpq_url(url: URL) -> str:

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, text
 
 from app.db.engine import driver
 
@@ -12,26 +12,48 @@ PLANNED_HARVEST_ON = (
 )
 CUT_HEIGHT_CM = "COALESCE(p.cut_height_cm, p.harvest_cut_height_cm, v.cut_height_cm, m.cut_height_cm)"
 
-_OUTLOOK = text(f"""
+_OUTLOOK = f"""
     SELECT t.name AS tray_id, v.name AS variety, p.transplanted_on, p.ended_on, p.harvested_on,
            {PLANNED_HARVEST_ON} AS harvest_on, {CUT_HEIGHT_CM} AS cut_height_cm,
            CASE WHEN p.planned_harvest_on IS NULL THEN v.days_to_harvest IS NULL END AS harvest_on_is_median,
            CASE WHEN COALESCE(p.cut_height_cm, p.harvest_cut_height_cm) IS NULL
                 THEN v.cut_height_cm IS NULL END AS cut_height_is_median,
            f.as_of, f.last_scan_on, f.curve, f.notes, r.method, r.model_version
-    FROM (SELECT * FROM plantings WHERE tray_key = :tray AND transplanted_on <= :day
+    FROM (SELECT * FROM plantings WHERE tray_key = %(tray)s AND transplanted_on <= %(day)s
           ORDER BY transplanted_on DESC LIMIT 1) p
     JOIN trays t ON t.key = p.tray_key
     JOIN varieties v ON v.key = p.variety_key
-    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id AND as_of <= :day
+    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id AND as_of <= %(day)s
                        ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
     LEFT JOIN runs r ON r.id = f.run_id
-    LEFT JOIN variety_medians m ON m.run_id = f.run_id AND m.variety_key = p.variety_key""")
+    LEFT JOIN variety_medians m ON m.run_id = f.run_id AND m.variety_key = p.variety_key""".encode()
 
 
-def find_outlook(db: Connection, tray_key: str, day: date) -> Row[*tuple[Any, ...]] | None:
-    """The tray's latest planting by that date, with its plan and the latest forecast by then, if any."""
-    return db.execute(_OUTLOOK, {"tray": tray_key, "day": day}).first()
+class Outlook(NamedTuple):
+    """A planting, its plan, and its forecast. From `as_of` on, the fields are None where it has none."""
+
+    tray_id: str
+    variety: str
+    transplanted_on: date
+    ended_on: date | None
+    harvested_on: date | None
+    harvest_on: date | None
+    cut_height_cm: float | None
+    # None where the planting has its own, else whether the median stands in rather than the setting.
+    harvest_on_is_median: bool | None
+    cut_height_is_median: bool | None
+    as_of: date
+    last_scan_on: date | None
+    curve: bytes
+    notes: list[str]
+    method: str
+    model_version: int | None
+
+
+def find_outlook(db: Connection, tray_key: str, day: date) -> Outlook | None:
+    """The tray's latest planting by that date, with the latest forecast by then."""
+    row = driver(db).execute(_OUTLOOK, {"tray": tray_key, "day": day}, binary=True, prepare=True).fetchone()
+    return Outlook._make(row) if row else None
 
 
 def insert_run(db: Connection, *, as_of: date, model_version: int | None, method: str) -> int:

@@ -2,13 +2,13 @@
 
 from datetime import date, timedelta
 from math import isnan, nan
-from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
 from app.errors import Invalid, NotFound
 from app.forecasts import queries
+from app.forecasts.queries import Outlook
 from app.forecasts.schemas import Forecast, Interval, Point
 from app.plantings.queries import tray_history
 from ingest.names import fold
@@ -91,7 +91,7 @@ def _known(number: float) -> float | None:
     return None if isnan(number) else round(float(number), 2)
 
 
-def _plan_notes(found: Any, day: date, *, cut_is_given: bool) -> list[str]:
+def _plan_notes(found: Outlook, day: date, *, cut_is_given: bool) -> list[str]:
     sources = {False: "the variety's setting", True: "the variety's recent median"}
     notes = []
     if found.harvest_on is None:
@@ -107,7 +107,7 @@ def _plan_notes(found: Any, day: date, *, cut_is_given: bool) -> list[str]:
     return [*notes, f"no cut height is set, so it follows {sources[found.cut_height_is_median]}"]
 
 
-def _no_forecast(db: Connection, tray_id: str, found: Any, day: date) -> NotFound:
+def _no_forecast(db: Connection, tray_id: str, found: Outlook | None, day: date) -> NotFound:
     if found is None:
         first = tray_history(db, tray_id)[0].transplanted_on
         return NotFound(f'tray "{tray_id}" is empty on {day}; its first planting starts on {first}')

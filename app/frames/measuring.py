@@ -51,5 +51,5 @@ def measure_batch(db: Connection, run: Runner, *, site: Site) -> int:
             outcomes.append({**known, "status": "measured", **result})
     if outcomes:
         queries.record_outcomes(db, outcomes)
-    mark_spans(db, (scan_span(frame["taken_at"], site) for frame in claimed), site=site)
+    mark_spans(db, (scan_span(frame["taken_at"], site) for frame in claimed))
     return len(claimed)

@@ -14,6 +14,7 @@ from app.errors import Conflict, Invalid, NotFound
 from app.fields import CLOCK_SLACK, ahead_of_clock
 from app.frames import queries
 from app.frames.tables import frame_images
+from app.operations.storage import require_room
 from app.placements.operations import moved
 from app.placements.queries import insert_placement, take_placement
 from app.store import Store
@@ -48,6 +49,7 @@ def receive_frame(
     if (place.x_m is None) is not (place.y_m is None):
         raise Invalid("only one of x_m and y_m is given; give both or neither")
     check_frame(image, format)
+    require_room(store)
     frame = {
         "taken_at": taken_at,
         "camera_key": fold(camera_id),
@@ -70,7 +72,7 @@ def receive_frame(
         spans = _place(db, added, place, site=store.site)
         if added["status"] == "queued":
             wake_workers(db)
-        mark_spans(db, spans, site=store.site)
+        mark_spans(db, spans)
         return {**added, "tray_id": tidy(tray_id), "camera_id": tidy(camera_id)}
 
     return write_partitioned(store.engine, frame_images, [taken_at], write)
@@ -87,7 +89,7 @@ def move_frame(db: Connection, frame_id: int, tray_id: str, *, site: Site) -> Ro
     place, spans = _detach(db, frame_id, site=site)
     queries.move_frame(db, frame_id, fold(tray_id))
     frame = get_frame(db, frame_id)
-    mark_spans(db, [*spans, *_place(db, frame, place, site=site)], site=site)
+    mark_spans(db, [*spans, *_place(db, frame, place, site=site)])
     return frame
 
 
@@ -95,7 +97,7 @@ def withdraw_frame(db: Connection, frame_id: int, *, site: Site) -> None:
     """Take a frame out of use. It is kept, so that the robot's resending it does not bring it back."""
     _, spans = _detach(db, frame_id, site=site)
     queries.record_outcomes(db, [{"id": frame_id, "status": "withdrawn"}])
-    mark_spans(db, spans, site=site)
+    mark_spans(db, spans)
 
 
 def scan_span(taken_at: datetime, site: Site) -> Span:

@@ -58,7 +58,7 @@ def _take(db: Connection, tray_id: str, placed_at: datetime) -> dict[str, Any]:
 
 
 def _follow_moves(db: Connection, tray_keys: list[str], moments: list[datetime], *, site: Site) -> None:
-    mark_spans(db, moved(db, tray_keys, moments, site=site), site=site)
+    mark_spans(db, moved(db, tray_keys, moments, site=site))
 
 
 def moved(

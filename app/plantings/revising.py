@@ -40,7 +40,7 @@ def revising(db: Connection, tray_ids: Iterable[str], *, site: Site) -> Iterator
         wake_waiting_frames(db, waiting_for="planting")
     spans = [(planting.transplanted_on, planting.ended_on) for planting in (*new, *gone)]
     spans += [span for planting in changed for span in _touched(before[planting.id], planting)]
-    mark_spans(db, spans, site=site)
+    mark_spans(db, spans)
 
 
 def _touched(old: Planting, new: Planting) -> Iterator[Span]:

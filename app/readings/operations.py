@@ -1,7 +1,7 @@
 """Storing and withdrawing readings."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
@@ -25,7 +25,7 @@ from ingest.names import fold, tidy
 from ingest.site import Site
 
 _KEY = itemgetter(0, 1)
-_NO_QUANTITY = (None,) * len(QUANTITIES)
+_MOMENT = itemgetter(0)
 
 
 def add_readings(
@@ -37,60 +37,69 @@ def add_readings(
     keep: bool = True,
 ) -> Outcome:
     """Store the good rows, and say by their `numbers` why the others are not. Without `keep`, only try it."""
-    numbered, errors = _check(rows, numbers)
-    names = {fold(name): tidy(name) for name in {row["sensor_id"] for row in rows}}
+    good, good_numbers, errors = _check(rows, numbers)
+    if not good:
+        return Outcome(errors=errors)
 
     def write(put: Callable[[Connection], tuple[Outcome, Sequence[Reading]]]) -> Outcome:
         def transaction(db: Connection) -> Outcome:
             outcome, written = put(db)
             if written:
-                last_heard = {reading[1]: reading[0] for reading in written}
-                queries.note_arrival(db, last_heard, names, _dates_touched(written, store.site))
+                queries.note_arrival(db, _heard(written, rows), _dates_touched(written, store.site))
             if not keep:
                 db.rollback()
             return outcome
 
-        moments = (reading[0] for reading in numbered)
-        return write_partitioned(store.engine, readings_table, moments, transaction)
+        return write_partitioned(store.engine, readings_table, map(_MOMENT, good), transaction)
 
-    if not numbered:
-        return Outcome(errors=errors)
-    # In key order, or two overlapping batches would deadlock.
-    numbered.sort(key=_KEY)
     try:
-        outcome = write(lambda db: _put_all_new(db, numbered))
+        outcome = write(lambda db: _put_all_new(db, good))
     except UniqueViolation:
-        outcome = write(lambda db: _merge(db, numbered, policy))
+        outcome = write(lambda db: _merge(db, good, good_numbers, policy))
     outcome.errors |= errors
     return outcome
 
 
-def _check(rows: Sequence[Mapping[str, Any]], numbers: Sequence[int]) -> tuple[list[Reading], dict[int, str]]:
-    """The usable rows as readings, each with its number added at the end, and the faults of the rest."""
+def _check(
+    rows: Sequence[Mapping[str, Any]], numbers: Sequence[int]
+) -> tuple[list[Reading], list[int], dict[int, str]]:
+    """The usable rows as readings, their numbers, and the faults of the rest."""
     latest = datetime.now(UTC) + CLOCK_SLACK
-    good, errors = [], {}
+    good, good_numbers, errors = [], [], {}
     for number, row in zip(numbers, rows, strict=True):
         get = row.get
-        moment, zone, x_m, y_m = row["measured_at"].astimezone(UTC), get("zone"), get("x_m"), get("y_m")
-        quantities = get("par_umol"), get("temp_c"), get("humidity_pct"), get("led_pct")
+        moment, zone, x_m, y_m = row["measured_at"], get("zone"), get("x_m"), get("y_m")
+        par, temp, humidity, led = get("par_umol"), get("temp_c"), get("humidity_pct"), get("led_pct")
         if moment > latest:
             errors[number] = ahead_of_clock("measured_at", moment)
         elif (x_m is None) is not (y_m is None):
             errors[number] = "only one of x_m and y_m is given; give both or neither"
-        elif quantities == _NO_QUANTITY:
+        elif par is temp is humidity is led is None:
             errors[number] = f"nothing is measured; give at least one of {', '.join(QUANTITIES)}"
         else:
-            good.append((moment, fold(row["sensor_id"]), zone and fold(zone), x_m, y_m, *quantities, number))
-    return good, errors
+            good.append(
+                (moment, fold(row["sensor_id"]), zone and fold(zone), x_m, y_m, par, temp, humidity, led)
+            )
+            good_numbers.append(number)
+    return good, good_numbers, errors
 
 
-def _put_all_new(db: Connection, numbered: list[Reading]) -> tuple[Outcome, Sequence[Reading]]:
-    queries.copy_readings(db, [reading[:-1] for reading in numbered])
-    return Outcome(Counts(inserted=len(numbered))), numbered
+def _put_all_new(db: Connection, readings: list[Reading]) -> tuple[Outcome, Sequence[Reading]]:
+    in_order = _in_key_order(readings)
+    queries.copy_readings(db, in_order)
+    return Outcome(Counts(inserted=len(readings))), in_order
 
 
-def _merge(db: Connection, numbered: list[Reading], policy: Policy) -> tuple[Outcome, Sequence[Reading]]:
+def _in_key_order(readings: Iterable[Reading]) -> list[Reading]:
+    """Any other order would let two overlapping batches deadlock. Two plain sorts beat one of pairs."""
+    return sorted(sorted(readings, key=itemgetter(1)), key=_MOMENT)
+
+
+def _merge(
+    db: Connection, readings: list[Reading], numbers: list[int], policy: Policy
+) -> tuple[Outcome, Sequence[Reading]]:
     """Tell retries from additions and conflicts, whether with stored readings or within the batch."""
+    numbered = _in_key_order((*reading, number) for reading, number in zip(readings, numbers, strict=True))
     groups = [list(group) for _, group in groupby(numbered, key=_KEY)]
     firsts = [group[0][:-1] for group in groups]
     added = queries.insert_new(db, firsts)
@@ -125,6 +134,12 @@ def _merged(stored: Reading, sent: Reading, policy: Policy) -> Reading:
     return (*stored[:2], *values.values())
 
 
+def _heard(in_order: Sequence[Reading], rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, str, datetime]]:
+    """Each sensor's key, its name as sent, and its latest moment."""
+    names = {fold(name): tidy(name) for name in set(map(itemgetter("sensor_id"), rows))}
+    return [(key, names[key], last) for key, last in dict(map(itemgetter(1, 0), in_order)).items()]
+
+
 def _dates_touched(in_order: Sequence[Reading], site: Site) -> list[date]:
     """A reading late in a day also tells about the start of the next."""
     dates: list[date] = []
@@ -133,7 +148,7 @@ def _dates_touched(in_order: Sequence[Reading], site: Site) -> list[date]:
         moment = in_order[place][0]
         day, last = site.date_of(moment), site.date_of(moment + MARGIN)
         dates += [day + timedelta(days=ahead) for ahead in range((last - day).days + 1)]
-        place = bisect_left(in_order, site.end_of(last) - MARGIN, lo=place + 1, key=itemgetter(0))
+        place = bisect_left(in_order, site.end_of(last) - MARGIN, lo=place + 1, key=_MOMENT)
     return list(set(dates))
 
 
@@ -144,5 +159,5 @@ def withdraw_readings(db: Connection, sensor_id: str, start: datetime, end: date
         raise NotFound(f'sensor "{sensor_id}" has sent no readings; see GET /sensors')
     count, first, last = queries.delete_readings(db, fold(sensor_id), start, end)
     if count:
-        mark_spans(db, [(site.date_of(first), site.date_of(last + MARGIN))], site=site)
+        mark_spans(db, [(site.date_of(first), site.date_of(last + MARGIN))])
     return count

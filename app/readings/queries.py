@@ -1,11 +1,11 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, text
 
-from app.days.marks import MARK_DATES
+from app.days.marks import marking
 from app.db.copy import read_rows
 from app.db.engine import driver
 from ingest.columns import QUANTITIES
@@ -18,13 +18,12 @@ _COLUMNS = ", ".join(("measured_at", "sensor_key", *VALUES))
 _TYPES = ("timestamptz", "text", "text", *["float8"] * (len(VALUES) - 1))
 _COPY = f"COPY readings ({_COLUMNS}) FROM STDIN (FORMAT binary)".encode()
 _SENT = f"unnest({', '.join(f'%b::{kind}[]' for kind in _TYPES)}) AS sent({_COLUMNS})"
-_NOTE_ARRIVAL = text(f"""
+_NOTE_ARRIVAL = f"""
     WITH heard AS (
-        INSERT INTO sensors
-        SELECT * FROM unnest(CAST(:keys AS text[]), CAST(:names AS text[]), CAST(:last AS timestamptz[]))
+        INSERT INTO sensors SELECT * FROM unnest(%b::text[], %b::text[], %b::timestamptz[])
         ON CONFLICT (key) DO UPDATE SET last_measured_at = excluded.last_measured_at
         WHERE sensors.last_measured_at < excluded.last_measured_at)
-    {MARK_DATES}""")
+    {marking("SELECT unnest(%b::date[])")}""".encode()
 
 
 def copy_readings(db: Connection, readings: Sequence[Reading]) -> None:
@@ -65,13 +64,9 @@ def _by_column(readings: Sequence[Reading]) -> list[list[Any]]:
     return [list(column) for column in zip(*readings, strict=True)]
 
 
-def note_arrival(
-    db: Connection, last_heard: Mapping[str, datetime], names: Mapping[str, str], dates: list[date]
-) -> None:
-    """Record when each sensor was last heard, and mark the dates, in one round trip."""
-    keys = sorted(last_heard)
-    sensors = {"keys": keys, "names": [names[key] for key in keys], "last": [last_heard[key] for key in keys]}
-    db.execute(_NOTE_ARRIVAL, {**sensors, "dates": dates})
+def note_arrival(db: Connection, heard: Sequence[tuple[str, str, datetime]], dates: list[date]) -> None:
+    """Record each sensor's key, name and latest moment, and mark the dates, in one round trip."""
+    driver(db).execute(_NOTE_ARRIVAL, [*_by_column(sorted(heard)), dates])
 
 
 def delete_readings(

@@ -6,6 +6,7 @@ from pydantic import BaseModel, with_config
 from typing_extensions import TypedDict
 
 from app.fields import EXACT_FIELDS, HumidityPct, LedPct, Moment, Name, ParUmol, PositionM, TempC, UrlMoment
+from app.operations.counters import count_readings
 from app.readings import operations, queries
 from app.web.access import PLANNER, ROBOT, Served
 from app.web.bodies import Body, Inserted, RowsBody, row_errors
@@ -46,7 +47,9 @@ def add_readings(store: Served, body: Body) -> Inserted:
     rows = _readings.rows(body, site=store.site)
     outcome = operations.add_readings(store, rows.good, rows.numbers)
     answer = Inserted.of(outcome.counts)
-    if errors := rows.errors | outcome.errors:
+    errors = rows.errors | outcome.errors
+    count_readings(inserted=answer.inserted, duplicates=answer.duplicates, refused=len(errors))
+    if errors:
         raise row_errors(errors, **answer.model_dump())
     return answer
 

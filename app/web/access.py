@@ -40,7 +40,7 @@ class Roles:
         return role
 
     def _look_up(self, sha256: bytes) -> Role | None:
-        with self._store.engine.connect() as db:
+        with self._store.glance() as db:
             return queries.role_of(db, sha256)
 
 

@@ -270,6 +270,11 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("only_row"),
     )
     op.create_table(
+        "span_marks",
+        sa.Column("first_date", sa.Date(), nullable=False),
+        sa.Column("last_date", sa.Date(), nullable=True),
+    )
+    op.create_table(
         "tokens",
         sa.Column("sha256", sa.LargeBinary(), nullable=False),
         sa.Column("key", KEY, nullable=False),

@@ -3,15 +3,17 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import polars as pl
 import pytest
 from pydantic import SecretStr
 
 from app.alerts.current import current_alerts
 from app.alerts.webhook import send_new_alerts
 from app.demo.history import load_history
+from app.planning.standings import standings
 from simulator.greenhouse import simulate
 from tests.app.desk import day, harvest, import_heights, iso, named, night, plant
 from tests.app.greenhouse import at
@@ -166,6 +168,23 @@ def test_a_tray_that_drops_back_is_lagging_but_one_bad_scan_or_a_slow_batch_is_n
     assert [tray["tray_id"] for tray in api.ok("GET", "/trays?lagging=true")] == ["T001"]
     api.ok("PATCH", f"/trays/T001/plantings/{iso(-20)}", {"discarded_on": iso(0)})
     assert raised(api) == []
+
+
+def test_most_sick_trays_and_few_healthy_ones_are_lagging_five_days_before_harvest():
+    greenhouse = simulate(trays=3000, days=40, end=date(2025, 3, 1))
+    plantings = greenhouse.plantings.with_row_index("id")
+    plantings = plantings.join(greenhouse.sick, on=["tray_id", "transplanted_on"], how="left")
+    judged = []
+    for back in range(25):
+        as_of = greenhouse.end - timedelta(days=back + 5)
+        ends = pl.coalesce("harvested_on", "discarded_on", date.max)
+        growing = plantings.filter(pl.col("transplanted_on") < as_of - timedelta(days=7), ends > as_of)
+        days = greenhouse.days.filter(pl.col("date").is_between(as_of - timedelta(days=7), as_of))
+        found = standings(growing, days, as_of=as_of).join(growing, left_on="planting_id", right_on="id")
+        judged.append(found.filter(harvested_on=as_of + timedelta(days=5)))
+    shares = dict(pl.concat(judged).group_by(pl.col("since").is_not_null()).agg(pl.mean("lagging")).rows())
+    assert shares[True] >= 0.8
+    assert shares[False] < 0.02
 
 
 def test_a_harvest_is_missed_when_long_overdue_or_when_the_tray_is_replanted(api):

@@ -51,7 +51,7 @@ def start_logging() -> None:
     as_json = settings.log_format == "json" if settings.log_format else not sys.stderr.isatty()
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(settings, as_json=as_json))
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.basicConfig(level=settings.log_level.upper(), handlers=[handler])
     logging.captureWarnings(True)
     sys.excepthook = lambda *failure: logging.critical("stopped by an error", exc_info=failure)
     for chatty in ("procrastinate", "alembic", "httpx", "uvicorn"):

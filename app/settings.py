@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     disk_path: Path | None = None
     disk_gb: float | None = Field(default=None, gt=0, le=1e9)
     heartbeat_file: Path | None = None
+    log_level: Literal["info", "warning"] = "info"
     log_format: Literal["json", "text"] | None = None
 
     @field_validator("home")

@@ -76,9 +76,7 @@ def main() -> None:
         print(
             f"{name}: {history.plantings['harvested_on'].count():,} harvests, {len(truth):,} of them held out"
         )
-        print(
-            f"  default trained and forecast in {time.perf_counter() - began:.0f} s; peak so far {peak_gb:.1f} GB"
-        )
+        print(f"  default took {time.perf_counter() - began:.0f} s; peak memory so far {peak_gb:.1f} GB")
         kept = options.keep and options.keep / f"{name}.parquet"
         report(pl.concat([default, others(history, start, kept), *bounds]).join(truth, KEY))
 

@@ -19,7 +19,7 @@ _HISTORY_DAYS = 150
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--trays", 300), ("--days", 210), ("--retrain-days", 30), ("--seed", 0)):
+    for name, default in (("--trays", 300), ("--days", 210), ("--retrain-days", 38), ("--seed", 0)):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
     end = date(2025, 12, 31)
@@ -38,9 +38,7 @@ def main() -> None:
     ):
         for lead in LEADS:
             _, count, mae, bias, coverage = score(rows.filter(pl.col("lead") == lead), quantity).row(0)
-            print(
-                f"{name:14} lead {lead:2}: {coverage:.1%} of {count:,} covered; MAE {mae:.2f}, bias {bias:+.2f}"
-            )
+            print(f"{name:14} lead {lead:2}: {coverage:.1%} of {count:,}; MAE {mae:.2f}, bias {bias:+.2f}")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ class Habit:
 
     height_cm: Floats  # the usual height at each of AGES
     growth_cm: Floats  # the usual growth in the day up to each of AGES
+    varieties: list[str]
+    variety_gain_cm: Floats  # [variety, age]: growth so far beyond the usual; the last row is any other's
     oldest_age: int
     scale_cm: float  # a grown crop's height
     pace_cm: float  # a usual day's growth
@@ -40,6 +42,9 @@ class Habit:
         """What errors are proportional to: 1 for a grown crop, and less for a seedling."""
         return (np.maximum(height_cm, 0) / self.scale_cm + 0.4) / 1.4
 
+    def gain(self, variety: Ints, age: Ints | int) -> Floats:
+        return self.variety_gain_cm[variety, np.minimum(age, self.oldest_age)]
+
     def vigour(self, height_cm: Floats, age: Ints | int) -> Floats:
         ratio: Floats = np.clip(self.size(height_cm) / self.size(self.height_cm[age]), 0.3, 3)
         return ratio**self.size_effect
@@ -52,13 +57,15 @@ class Track(NamedTuple):
     excess_cm: Floats  # daily growth beyond the usual
     doubt_cm: Floats  # the level's deviation
     surprise_cm: Floats  # the scan less what was expected; NaN with no scan
+    variety: Ints  # the place in the habit's varieties
 
 
 def follow(timeline: Timeline, habit: Habit) -> Track:
     """Filter every planting's scans. A lone wild scan is ignored, and a second one like it believed."""
     sun = np.nan_to_num(timeline.sun_up - habit.usual_sun)
     scans = timeline.height_cm / (1 + habit.sun_effect * sun)
-    track = Track(*np.empty((4, len(scans)), np.float32))
+    variety = timeline.places_in(habit.varieties)[timeline.planting]
+    series = np.empty((4, len(scans)), np.float32)
     keep, wander = habit.persistence, (habit.agility * habit.pace_cm) ** 2
     start = [habit.height_cm[0], 0, (0.3 * habit.scale_cm) ** 2, 0, wander, 0]
     state = np.repeat(np.array(start, np.float32)[:, None], len(timeline.length), axis=1)
@@ -71,6 +78,7 @@ def follow(timeline: Timeline, habit: Habit) -> Track:
             covariance *= keep
             excess_var[:] = keep**2 * excess_var + wander * size**2 / 4
             level += habit.growth_cm[age] * habit.vigour(level, age - 1) + excess
+            level += habit.gain(variety[rows], age) - habit.gain(variety[rows], age - 1)
             level_var += 2 * covariance + excess_var + wander * size**2
             covariance += excess_var
         surprise = scans[rows] - level
@@ -88,9 +96,8 @@ def follow(timeline: Timeline, habit: Habit) -> Track:
         covariance *= 1 - level_gain
         level_var *= 1 - level_gain
         last_wild[:] = np.where(scanned, wild * ~believed, last_wild)
-        for series, values in zip(track, (level, excess, np.sqrt(level_var), surprise), strict=True):
-            series[rows] = values
-    return track
+        series[:, rows] = level, excess, np.sqrt(level_var), surprise
+    return Track._make([*series, variety])
 
 
 def extrapolate(habit: Habit, track: Track, age: Ints, rows: Ints, leads: Ints = AHEAD) -> Floats:
@@ -101,6 +108,8 @@ def extrapolate(habit: Habit, track: Track, age: Ints, rows: Ints, leads: Ints =
     keep = habit.persistence
     fading = (keep * (1 - keep**leads) / (1 - keep)).astype(np.float32)
     growth = usual * habit.vigour(level, age)[:, None] + track.excess_cm[rows, None] * fading
+    variety, age = track.variety[rows, None], age[:, None]
+    growth += habit.gain(variety, age + leads) - habit.gain(variety, age)
     heights: Floats = np.maximum(level[:, None] + growth, 0)
     return heights
 
@@ -114,13 +123,15 @@ def learn_habit(timeline: Timeline) -> Habit | None:
     scale = max(float(np.quantile(height, 0.85)), 0.5)
     counts = np.bincount(age, minlength=len(AGES))
     oldest = int(np.sort(age)[-1 - min(len(age) // 200, 20)])  # a few stragglers say little
-    growth = _usual_growth(timeline, scans, oldest)
+    changes = _daily_changes(timeline, scans)
+    growth = _usual_growth(timeline, scans, changes, oldest)
     usual = _smooth(group_median(height, age, len(AGES)), counts, 1.0)
     # Outside the ages seen, the usual height follows the usual growth.
     seen, grown = np.clip(AGES, age.min(), oldest), np.cumsum(growth)
     usual = np.maximum(usual[seen] + grown - grown[seen], 0)
     pace = max(float(np.abs(growth[age.min() : oldest + 1]).mean()), scale / 200)
-    habit = Habit(usual, growth, oldest, scale, pace, 0.03 * scale, 0.0, 0.0)
+    gain = _variety_gain(timeline, changes - growth[timeline.age], oldest)
+    habit = Habit(usual, growth, timeline.varieties, gain, oldest, scale, pace, 0.03 * scale, 0.0, 0.0)
     return _tune(timeline, _with_scan_quality(timeline, habit, scans))
 
 
@@ -133,13 +144,41 @@ def _smooth(values: Floats, counts: Ints, bandwidth: float) -> Floats:
     return smoothed
 
 
-def _usual_growth(timeline: Timeline, scans: Ints, oldest: int) -> Floats:
-    """From each tray's own changes, since the mix of trays differs from age to age."""
+def _daily_changes(timeline: Timeline, scans: Ints) -> Floats:
+    """Each row's growth since the day before, shared evenly over missed scans. NaN outside the scans."""
     filled = np.interp(np.arange(len(timeline.age)), scans, timeline.height_cm[scans])
     before = timeline.last_scan[timeline.earlier(1)]
     final = timeline.last_scan[timeline.last_row][timeline.planting]
-    between = np.flatnonzero((timeline.age > 0) & (before >= 0) & (np.arange(len(filled)) <= final))
-    change, age = filled[between] - filled[between - 1], timeline.age[between]
+    between = (timeline.age > 0) & (before >= 0) & (np.arange(len(filled)) <= final)
+    return np.where(between, np.diff(filled, prepend=0), np.nan)
+
+
+def _variety_gain(timeline: Timeline, excess: Floats, oldest: int) -> Floats:
+    """Each variety's own curve, trusted as far as two halves of its plantings agree on it."""
+    rows = np.flatnonzero(np.isfinite(excess) & (timeline.age <= oldest))
+    shape, ages = (2, len(timeline.varieties) + 1, oldest + 1), AGES[: oldest + 1]
+    planting, limit = timeline.planting[rows], 5 * median(np.abs(excess), 0)
+    rank = np.argsort(np.argsort(timeline.variety, kind="stable"))
+    cell = np.ravel_multi_index((rank[planting] % 2, timeline.variety[planting], timeline.age[rows]), shape)
+    kernel = np.exp(-0.5 * ((ages[:, None] - ages) / max(oldest / 25, 1.5)) ** 2)
+    total, count = (
+        np.bincount(cell, values, np.prod(shape)).reshape(shape) @ kernel
+        for values in (np.clip(excess[rows], -limit, limit), None)
+    )
+    both = count.min(axis=0) > 2
+    if not both.any():
+        return np.zeros(shape[1:], np.float32)
+    one, other = total[:, both] / count[:, both]
+    noise = np.mean((one - other) ** 2 / (1 / count[:, both]).sum(axis=0))
+    prior_count = 2 * noise / max(np.mean(one * other), 1e-9) + 2
+    gain: Floats = np.cumsum(total.sum(axis=0) / (count.sum(axis=0) + prior_count), axis=1, dtype=np.float32)
+    return gain
+
+
+def _usual_growth(timeline: Timeline, scans: Ints, changes: Floats, oldest: int) -> Floats:
+    """From each tray's own changes, since the mix of trays differs from age to age."""
+    between = np.flatnonzero(np.isfinite(changes))
+    change, age = changes[between], timeline.age[between]
     # The prior knows no crop: a plant goes on at the mean pace that brought it here.
     prior = max(median(timeline.height_cm[scans] / (timeline.age[scans] + 4)), 0)
     growth = np.full(len(AGES), prior, np.float32)

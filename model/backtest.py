@@ -152,7 +152,7 @@ def _rolling_nights(history: History, schedule: Schedule, window_days: int) -> N
 def _answer(
     wanted: pl.DataFrame, plantings: pl.DataFrame, curves: Curves
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One night's forecasts of the harvests wanted from it, and of each day's total of those that were weighed."""
+    """One night's forecasts of the harvests wanted from it, and of each day's weighed total."""
     rows = wanted.join(plantings.select(KEY).with_row_index(), KEY, maintain_order="left")
     curves, lead, cut = curves[rows["index"].to_numpy()], rows["lead"].to_numpy(), np.full(len(rows), np.nan)
     height, mass = curves.at(lead[:, None], cut)

@@ -1,4 +1,4 @@
-"""Rolling averages: a variety's mean lag, rate and harvest mass over the last so many days (HINTS, section 4)."""
+"""Rolling averages: a variety's mean lag, rate and harvest mass in a window of days (HINTS, section 4)."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def fit_harvests(timeline: Timeline) -> pl.DataFrame:
 
 
 def latest_means(harvests: pl.DataFrame, *, today: int, window_days: int) -> pl.DataFrame:
-    """Each variety's means, as one harvest on the day of its latest. An empty window triples until it is not."""
+    """Each variety's means, dated as its latest harvest. An empty window triples until it is not."""
     ago = (today - pl.col("day") + 1) / window_days
     widenings = (ago.log(3) - 1e-9).ceil().clip(0)
 
@@ -42,7 +42,7 @@ def rolling(
     today: int,
     window_days: int,
 ) -> Curves:
-    """Forecasts for plantings of these varieties and ages. A variety never harvested takes the site's means."""
+    """Forecasts for these varieties and ages. A variety never harvested takes the site's means."""
     site = latest_means(harvests.with_columns(variety=pl.lit("")), today=today, window_days=window_days)
     own = pl.DataFrame({"variety": varieties}, schema={"variety": pl.String}).join(
         latest_means(harvests, today=today, window_days=window_days), "variety", "left", maintain_order="left"

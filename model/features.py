@@ -1,4 +1,4 @@
-"""What the network sees of each day. Everything is a ratio or a standard score, and nothing is from a later day."""
+"""What the network sees of each day: ratios and standard scores, and nothing from a later day."""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -29,7 +29,7 @@ def describe(timeline: Timeline, habit: Habit, track: Track) -> tuple[Floats, In
 
 
 def learn_scaling(features: Floats) -> Floats:
-    """Each feature's centre and inverse spread. One that never varied is switched off, as nothing is known of it."""
+    """Each feature's centre and inverse spread. One that never varied in training is switched off."""
     scaling = np.zeros((2, len(features)), np.float32)
     for index, values in enumerate(features):
         known = values[np.isfinite(values)].astype(float)

@@ -15,7 +15,7 @@ from model.timeline import Timeline
 
 _MEMBERS = 4
 _BATCH_ROWS = 800
-_LEARNING_RATE = 0.014
+_LEARNING_RATE = 0.017
 _WEIGHT_DECAY = 0.3
 _VARIETY_PRIOR = 0.3
 _LEADS = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 18, 23, 30, 42])
@@ -58,7 +58,7 @@ def fit(timeline: Timeline, knowledge: Knowledge, *, start: Knowledge | None, ef
     rows = np.arange(len(timeline.age))
     # Recent plantings are most like the coming ones.
     chance = (timeline.length > 1) * (1 + np.exp((timeline.transplanted - timeline.today) / 60))
-    variety = knowledge.yields.index(timeline)
+    variety = timeline.places_in(knowledge.yields.varieties)
     usual_age = np.nan_to_num(knowledge.yields.harvest_age[variety], nan=habit.oldest_age)
     lessons = _Lessons(
         timeline,
@@ -80,7 +80,7 @@ def fit(timeline: Timeline, knowledge: Knowledge, *, start: Knowledge | None, ef
 
 def _budget(rows: int) -> float:
     """Steps for each member. They are fixed beforehand, so no data is spent on deciding when to stop."""
-    return float(min(25 * rows / _BATCH_ROWS, 3.0 * rows**0.5, 3000))
+    return float(min(35 * rows / _BATCH_ROWS, 250 + 2.7 * rows**0.5, 3000))
 
 
 def _starting_network(lessons: _Lessons, start: Knowledge | None, seed: int) -> Network:
@@ -108,7 +108,7 @@ def _teach(network: Network, lessons: _Lessons, steps: int, seed: int) -> Weight
         priors = _VARIETY_PRIOR * network.variety.square().sum() + 20 * network.log_taper.square()
         loss = _loss(network, lessons, plantings, random) + priors / count
         optimiser.zero_grad()
-        loss.backward()
+        loss.backward()  # type: ignore[no-untyped-call]
         assert network.variety.grad is not None
         network.variety.grad[-1] = 0
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -119,7 +119,7 @@ def _teach(network: Network, lessons: _Lessons, steps: int, seed: int) -> Weight
 def _batches(lessons: _Lessons, steps: int, random: np.random.Generator) -> list[Ints]:
     """Plantings of roughly one length go together, so that a few old ones do not pad every batch."""
     length = lessons.timeline.length
-    size = max(4, round(_BATCH_ROWS / (length @ lessons.chance)))
+    size = max(4, round(_BATCH_ROWS / float(length @ lessons.chance)))
     drawn = random.choice(len(length), steps * size, p=lessons.chance)
     long = length[drawn] > 1.3 * np.quantile(length[drawn], 0.9)
     return list(random.permutation(drawn[np.argsort(long, kind="stable")].reshape(steps, size)))

@@ -1,4 +1,4 @@
-"""Forecasts as stored: enough numbers to answer any date and cut height. The API imports this, so NumPy only."""
+"""Forecasts as stored: enough numbers to answer any date and cut height. NumPy only, for the API."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _KNOTS = np.arange(len(LEADS), dtype=float)
 
 
 def cut_mass_g(standing_g: Numbers, height_cm: Numbers, cut_height_cm: Numbers, taper: Any) -> Numbers:
-    """The mass above the cut: the standing mass by the share of the height that is cut off (HINTS, eq. 3 and 4).
+    """The mass above the cut: standing mass by the share of the height cut off (HINTS, eq. 3 and 4).
 
     `taper` is 1 for a canopy as dense at the top as at the bottom, and 0 for a mass that ignores the cut.
     The share has a rounded corner, since a canopy whose median is at the blade still has leaves above it.

@@ -136,12 +136,12 @@ def _notes(outlook: Outlook, growing: Ints, last_scan: Ints) -> pl.Series:
     harvests: Floats = knowledge.yields.weighed[outlook.variety[growing]]
     forgotten = timeline.today - timeline.transplanted[growing] > MAX_AGE_DAYS
     reasons = {
-        f"growing for over {MAX_AGE_DAYS} days, so there is no forecast; record its harvest or discard": forgotten,
+        f"no forecast after {MAX_AGE_DAYS} days of growth; record its harvest or discard": forgotten,
         "no tray has been scanned yet, so height is unknown": not scans,
         "this planting has no scan yet, so its height is that of others of its age": scans & (last_scan < 0),
         "no model is trained yet, so this follows the scans so far": scans and not knowledge.members,
         "no harvest has been weighed yet, so mass is unknown": not weighs,
-        "the model knows no weighed harvest of this variety, so mass starts from the site's average": weighs
+        "the model has no mass of this variety yet, so it starts from the site's average": weighs
         & (harvests == 0),
     }
     applies = np.stack([np.broadcast_to(mask, len(growing)) for mask in reasons.values()], axis=1)

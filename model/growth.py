@@ -8,7 +8,7 @@ from model.forecast import Floats, Ints, cut_mass_g
 from model.timeline import Timeline
 
 # Half days while a lag is likely, and coarser after. The fit is refined between them.
-_LAGS = np.concatenate([np.arange(0, 30, 0.5), np.arange(30, 120, 2)])
+_LAGS = np.concatenate([np.arange(0, 30, 0.5), np.arange(30, 120, 2)]).astype(float)
 
 
 class DirectFit(NamedTuple):
@@ -19,7 +19,7 @@ class DirectFit(NamedTuple):
     density_g_per_cm: Floats
 
 
-def height_cm(age_days: Floats | Ints, lag_days: Floats | Ints, rate_cm_per_day: Floats | float) -> Floats:
+def height_cm(age_days: Floats | Ints, lag_days: Floats, rate_cm_per_day: Floats | float) -> Floats:
     """Canopy height: flat while the seedling establishes, then linear (HINTS, eq. 1)."""
     height: Floats = rate_cm_per_day * np.logaddexp(0, age_days - lag_days)
     return height

@@ -18,7 +18,7 @@ def _everywhere(value: float) -> Floats:
 
 @dataclass(frozen=True)
 class Widths:
-    """At each of LEADS: the factors from a forecast's doubts to its half-widths, and the shares of `Curves`."""
+    """At each of LEADS: the factors from doubts to half-widths, and the shares of `Curves.build`."""
 
     height: Floats = field(default_factory=lambda: _everywhere(1.8))
     mass: Floats = field(default_factory=lambda: _everywhere(1.5))

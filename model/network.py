@@ -39,7 +39,7 @@ class Network(nn.Module):
     def reset(self, generator: torch.Generator) -> None:
         for name, weights in self.named_parameters():
             if name.startswith(("embed", "lstm", "mix")) and weights.ndim == 2:
-                bound = weights.shape[1] ** -0.5 * (2 if name.startswith("embed") else 1)
+                bound = weights.shape[1] ** -0.5 * (3 if name.startswith("embed") else 1)
                 nn.init.uniform_(weights, -bound, bound, generator=generator)
             else:
                 nn.init.zeros_(weights)
@@ -61,7 +61,7 @@ def load(weights: Weights) -> Network:
 
 
 def side_by_side(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-    """One thread for each item. Small networks run faster so, and give the same numbers on any count of cores."""
+    """One thread an item: faster for small networks, and the same numbers on any count of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -32,8 +32,8 @@ class Outlook:
 
 def look(timeline: Timeline, knowledge: Knowledge) -> Outlook:
     habit, yields = knowledge.habit, knowledge.yields
-    variety, rows = yields.index(timeline), len(timeline.age)
-    track = anchor.follow(timeline, habit) if habit else anchor.Track(*np.full((4, rows), np.nan))
+    variety, rows = timeline.places_in(yields.varieties), len(timeline.age)
+    track = anchor.follow(timeline, habit) if habit else anchor.Track._make(np.full((5, rows), np.nan))
     outputs, taper = np.zeros((rows, OUTPUTS), np.float32), 1.0
     if habit and knowledge.members and rows:
         from model import network  # torch takes seconds to load
@@ -55,6 +55,7 @@ def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Cu
     keys = np.array([zlib.crc32(name.encode()) >> 8 for name in timeline.varieties], float)
     height: Floats
     doubt: Floats
+    from_height: Floats
     if habit is None:
         height = doubt = np.full((len(rows), len(LEADS)), np.nan, np.float32)
         standing = _unscanned_mass(outlook, plantings, age[:, None] + LEADS)

@@ -127,7 +127,7 @@ def train_paper(timeline: Timeline, progress: Callable[[str], None] = lambda _: 
 
 @torch.no_grad()
 def forecast_paper(paper: Paper, timeline: Timeline, plantings: Ints) -> Curves:
-    """From each planting's last row. HINTS gives no intervals, and its mass holds for the planting's own cut."""
+    """From each planting's last row, for its own cut height. HINTS gives no intervals."""
     scales, length = paper.scales, timeline.length[plantings]
     latest = [
         _parameters(paper, timeline, batch)[timeline.length[batch] - 1, np.arange(len(batch))]

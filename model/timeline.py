@@ -132,6 +132,11 @@ class Timeline:
             **{name: getattr(self, name)[rows] for name in _BY_ROW},
         )
 
+    def places_in(self, varieties: list[str]) -> Ints:
+        """Each planting's place in a list of varieties, or the one after the last."""
+        places = {name: place for place, name in enumerate(varieties)}
+        return np.array([places.get(name, len(places)) for name in self.varieties], int)[self.variety]
+
     def with_varieties(self, names: list[str]) -> Self:
         """The same plantings, numbered by a list of varieties that starts with `names`."""
         varieties = list(dict.fromkeys([*names, *self.varieties]))
@@ -145,7 +150,7 @@ class Timeline:
 
 
 def lay_out(history: History, as_of: date, *, days_back: int, at_most: int | None = None) -> Timeline:
-    """What was known at the end of `as_of`, of the plantings growing or ended in the last `days_back` days."""
+    """What was known at the end of `as_of`, of the plantings growing or ended within `days_back`."""
     known = history.known_on(as_of, ended_since=as_of - timedelta(days=days_back), at_most=at_most)
     plantings, today = known.plantings, day_number(as_of)
     days = known.days.filter(pl.col("age") <= MAX_AGE_DAYS)

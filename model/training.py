@@ -26,7 +26,7 @@ _SANE = 1.5  # times the anchor's error
 
 @dataclass(frozen=True)
 class Trained:
-    """`scores` are mean absolute errors about five days ahead, on days that the model had not yet learnt from."""
+    """`scores` are mean absolute errors about five days ahead, on days not yet learnt from."""
 
     forecaster: Forecaster
     accepted: bool
@@ -55,7 +55,7 @@ def train(
     progress(f"learning from the days up to {day_date(split)}")
     earlier = known_on(split)
     statistics = learn_statistics(earlier)
-    candidate = _teach(earlier, statistics, start=None, effort=0.5)
+    candidate = _teach(earlier, statistics, start=None, effort=0.35)
 
     progress("calibrating the intervals on the days after")
     errors = check(timeline, candidate, after=split)
@@ -84,7 +84,7 @@ def train(
     progress(f"learning from the days up to {as_of}")
     knowledge = learn_statistics(timeline)
     if sane:
-        knowledge = _teach(timeline, knowledge, start=candidate, effort=0.5 if candidate.members else 1)
+        knowledge = _teach(timeline, knowledge, start=candidate, effort=0.65 if candidate.members else 1)
         sane = all(np.isfinite(values).all() for member in knowledge.members for values in member.values())
     if not sane:
         knowledge, widths = replace(knowledge, members=[]), calibrate(anchor_errors, None)
@@ -109,7 +109,7 @@ def _teach(timeline: Timeline, statistics: Knowledge, *, start: Knowledge | None
 
 
 def _split(timeline: Timeline) -> int:
-    """The last day learnt from at first. The latest third of the harvests, five weeks at most, comes after."""
+    """The last day learnt from at first: before the latest third of the harvests, or five weeks of them."""
     days = np.sort(timeline.ended[timeline.harvested])
     if not len(days) or days[0] == days[-1]:
         scanned = timeline.day[np.isfinite(timeline.height_cm)]

@@ -1,4 +1,4 @@
-"""What the harvests so far say of mass: how it rises with height, age and light, and how each variety differs."""
+"""What the harvests say of mass: how it rises with height, age and light, and how varieties differ."""
 
 from dataclasses import dataclass
 
@@ -27,14 +27,9 @@ class Yields:
     tray_spread: float
     variety_spread: float
 
-    def index(self, timeline: Timeline) -> Ints:
-        """Each planting's place in the arrays."""
-        places = {name: place for place, name in enumerate(self.varieties)}
-        return np.array([places.get(name, len(places)) for name in timeline.varieties], int)[timeline.variety]
-
     def cut_heights(self, timeline: Timeline) -> Floats:
         given = timeline.cut_height_cm
-        return np.where(np.isnan(given), self.cut_height_cm[self.index(timeline)], given)
+        return np.where(np.isnan(given), self.cut_height_cm[timeline.places_in(self.varieties)], given)
 
     def standing_g(self, variety: Ints, height_cm: Floats, age: Ints, dli: Floats) -> Floats:
         """The mass at a cut height of 0."""

@@ -31,7 +31,7 @@ def backtest(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="default, rolling-10, rolling-30, rolling-90 or paper; repeat it for more. All but paper if left out.",
+            help="default, rolling-10, -30, -90 or paper; repeat for more. Without it, all but paper.",
         ),
     ] = None,
     lead: Annotated[int, typer.Option(min=1, help="Days from the last day known to the harvest.")] = 5,

@@ -26,9 +26,8 @@ from ingest.site import Site
 from simulator.greenhouse import Greenhouse, simulate
 from simulator.weather import TIMEZONE
 
-HISTORY_DAYS = 120
-PAST_NIGHTS = 28
-TELEMETRY_DAYS = 2
+HISTORY_DAYS = 90
+PAST_NIGHTS = 25
 
 
 def serve_demo(listener: socket.socket, *, trays: int, seed: int, progress: Callable[[str], None]) -> None:
@@ -51,37 +50,32 @@ def serve_demo(listener: socket.socket, *, trays: int, seed: int, progress: Call
             with httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as api:
                 with life.interruptible():
                     _fill(store, life, greenhouse, api, progress)
-                life.every(300, lambda: telemetry.send_readings(api, greenhouse, greenhouse.end))
                 with supervising(store, life, listener, [("scheduler",)]):
                     _announce(greenhouse, address, token, home)
-                    life.stopping.wait()
+                    telemetry.drive_today(api, greenhouse, life.stopping)
 
 
 def _fill(
     store: Store, life: Life, greenhouse: Greenhouse, api: httpx.Client, progress: Callable[[str], None]
 ) -> None:
     yesterday = greenhouse.end - timedelta(days=1)
-    bulk_through = yesterday - timedelta(days=TELEMETRY_DAYS)
+    bulk_through = yesterday - timedelta(days=1)
     load_history(store, greenhouse, days_through=bulk_through)
-    live_days = [bulk_through + timedelta(days=ahead + 1) for ahead in range(TELEMETRY_DAYS)]
-    progress(f"Sending the last {TELEMETRY_DAYS} days as frames and readings")
+    progress("Sending yesterday as frames and readings")
     robot = ThreadPoolExecutor(1)
-    driving = robot.submit(_drive, api, greenhouse, live_days)
+    driving = robot.submit(_drive, api, greenhouse, yesterday)
     robot.shutdown(wait=False)
     replay_nights(store, yesterday - timedelta(days=PAST_NIGHTS), bulk_through, progress)
     driving.result()
     with store.glance() as db:
         while has_queued(db):
             life.stopping.wait(0.1)
-    for day in live_days:
-        run_night(store, as_of=day, train=False, progress=progress)
+    run_night(store, as_of=yesterday, train=False, progress=progress)
 
 
-def _drive(api: httpx.Client, greenhouse: Greenhouse, days: list[date]) -> None:
+def _drive(api: httpx.Client, greenhouse: Greenhouse, day: date) -> None:
     telemetry.set_up_camera(api)
-    for day in days:
-        telemetry.send_readings(api, greenhouse, day)
-        telemetry.send_frames(api, greenhouse, day)
+    telemetry.send_day(api, greenhouse, day)
 
 
 def _announce(greenhouse: Greenhouse, address: str, token: str, home: str) -> None:

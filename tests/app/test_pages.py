@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import event
 
 from tests.app.greenhouse import at
-from tests.app.pages import TODAY, Desk, grow, in_days, order, token_of
+from tests.app.pages import TODAY, Desk, Page, grow, in_days, order, token_of
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_an_empty_site_shows_the_steps_and_ticks_them_off(api, desk):
     assert "Say what is growing Done" in desk.page("plan").text
     assert "has no forecast yet" in desk.page("tray", id="T1").text
     api.night(in_days(-1))
-    assert "Steps to your first forecast" not in desk.page("plan").text
+    assert "Steps to forecasts from scans" in desk.page("plan").text
     assert desk.page("tray", id="T1").status == 200
 
 
@@ -54,6 +54,14 @@ def test_the_plan_says_what_is_short_and_what_is_safe_to_promise(api, desk):
     assert "Short of orders 0.7 kg First: Oak" in text
     assert "Safe to promise 2.2 kg more On top of 3.5 kg ordered" in text
     assert "Harvest 5.3 kg" in text
+
+
+def test_orders_at_about_even_odds_are_tight_and_not_short(api, desk):
+    grow(api)
+    api.night(in_days(-1))
+    [row] = api.ok("GET", "/plan")
+    order(api, row["saleable_kg"] + 0.01)
+    assert "None is short, but 1 is tight" in desk.page("plan").text
 
 
 def test_trays_that_no_total_holds_are_shown_apart(api, desk):
@@ -172,6 +180,14 @@ def test_a_discard_on_a_turnover_day_is_the_outgoing_crops(api, desk):
     api.plant("T1", TODAY)
     desk.submit("record", action="discard", tray_id="T1", discarded_on=TODAY)
     assert [row["discarded_on"] for row in api.ok("GET", "/trays/T1/plantings")] == [str(TODAY), None]
+
+
+def test_a_replaced_crops_harvest_is_offered_for_its_own_last_day_and_not_today(api, desk):
+    api.plant("T1", in_days(-30))
+    api.plant("T1", in_days(-5))
+    links = desk.page("tray", id="T1", transplanted_on=in_days(-30)).tags
+    [address] = [each["href"] for tag, each in links if tag == "a" and "record?" in each["href"]]
+    assert Page(desk.get(address)).values["harvested_on"] == str(in_days(-5))
 
 
 def test_a_bad_record_is_explained_in_the_forms_own_words(api, desk):

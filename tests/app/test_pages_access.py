@@ -4,6 +4,7 @@ import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from fastapi.testclient import TestClient
 
 from app.tokens.queries import revoke_token
 from app.web.pages import accuracy, alerts, floor, plan, records, tray, upload, what_if
@@ -137,6 +138,15 @@ def test_errors_are_pages_with_the_same_policy(desk):
         policy = answer.headers["content-security-policy"]
         assert "default-src 'none'" in policy
         assert not re.search(r"unsafe|\*|https?:", policy)
+
+
+def test_a_crash_is_a_page_too_and_keeps_its_cause_to_the_log(api, desk):
+    api.sql("ALTER TABLE orders RENAME TO lost")
+    answer = TestClient(api.app, cookies=desk.cookies, raise_server_exceptions=False).get("/desk/plan")
+    assert answer.status_code == 500
+    assert "the server's log has the cause" in Page(answer).text
+    assert "orders" not in answer.text
+    assert "content-security-policy" in answer.headers
 
 
 def test_the_pages_stay_out_of_the_apis_description(api):

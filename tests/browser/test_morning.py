@@ -37,7 +37,7 @@ def test_a_planner_finds_a_shortfall_moves_a_harvest_to_fill_it_and_downloads_th
     expect(page.get_by_role("status")).to_contain_text("The plan now cuts tray A/5")
 
     page.get_by_role("link", name="Plan", exact=True).click()
-    expect(page.get_by_text("Every order is expected to be filled")).to_be_visible()
+    expect(page.locator(".stat", has_text="Short of orders")).to_contain_text("0.0 kg")
     expect(page.locator(".cell.short")).to_have_count(0)
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()

@@ -22,6 +22,8 @@ router = APIRouter()
 
 From = Annotated[Date | None, Query(alias="from")]
 
+# At about even odds the expected shortfall is a few grams, which says less than the chance does.
+_NEARLY_EVEN_PCT = 40
 _ORDERED, _STANDING = pl.col("ordered_kg"), pl.col("standing")
 
 
@@ -97,13 +99,13 @@ def download_day(store: Served, _visitor: SignedIn, on: Date, variety: Name | No
 
 
 def _with_standing(rows: pl.DataFrame) -> pl.DataFrame:
-    """Short is expected to miss its orders. Tight is expected to fill them, but not safely."""
+    """Short will likely miss its orders. Tight may well fill them, but not safely."""
     standing = (
         pl.when(pl.col("trays") == 0, _ORDERED == 0)
         .then(pl.lit("nothing"))
         .when(pl.col("saleable_kg").is_null())
         .then(pl.lit("unknown"))
-        .when(pl.col("surplus_kg") < 0)
+        .when(pl.col("surplus_kg") < 0, pl.col("fill_chance_pct") < _NEARLY_EVEN_PCT)
         .then(pl.lit("short"))
         .when(pl.col("safe_kg") < _ORDERED)
         .then(pl.lit("tight"))
@@ -113,7 +115,7 @@ def _with_standing(rows: pl.DataFrame) -> pl.DataFrame:
         standing=standing,
         # Rounded down, since it will be promised.
         free_kg=((pl.col("safe_kg") - _ORDERED).clip(0) * 10).round(6).floor() / 10,
-        short_kg=(-pl.col("surplus_kg")).clip(0),
+        short_kg=pl.when(standing == "short").then(-pl.col("surplus_kg")),
     )
 
 

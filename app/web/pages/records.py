@@ -1,7 +1,7 @@
 """Recording a harvest or a discard, and undoing either."""
 
 from collections.abc import Callable, Mapping
-from datetime import timedelta
+from datetime import date, timedelta
 
 import polars as pl
 from fastapi import APIRouter, Request, Response
@@ -42,8 +42,10 @@ _harvest, _discard = TypeAdapter(NewHarvest), TypeAdapter(_Discard)
 
 
 @router.get("/record")
-def show(request: Request, store: Served, _visitor: SignedIn, tray: Name | None = None) -> Response:
-    return _page(request, store, tray=tray)
+def show(
+    request: Request, store: Served, _visitor: SignedIn, tray: Name | None = None, on: Date | None = None
+) -> Response:
+    return _page(request, store, tray=tray, on=on)
 
 
 @router.post("/record")
@@ -117,6 +119,7 @@ def _page(
     store: Store,
     *,
     tray: str | None = None,
+    on: date | None = None,
     status: int = 200,
     typed: Mapping[str, str] | None = None,
     error: str | None = None,
@@ -133,6 +136,7 @@ def _page(
         typed=typed or {},
         error=error,
         tray=tray,
+        on=on,
         due=due.head(_ROWS_SHOWN).to_dicts(),
         due_count=due.height,
         endings=endings,

@@ -1,6 +1,8 @@
 """The pages are an application of their own, so that their cookie, errors and headers stay out of the API."""
 
 import json
+from collections.abc import Awaitable
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
@@ -42,12 +44,16 @@ def add_pages(app: FastAPI) -> None:
             back = f"{request.url.path}?{request.url.query}".removesuffix("?")
             return RedirectResponse(link("sign-in", next=back if request.method == "GET" else None), 303)
         # The API has already decided what each error means, and what may be said about it.
-        answer = await app.exception_handlers[Exception](request, error)
+        answer = await cast(Awaitable[Response], app.exception_handlers[Exception](request, error))
         status, detail = answer.status_code, json.loads(answer.body)["detail"]
         if isinstance(error, HTTPException):
             detail = error.detail if status == 400 else "there is no page at this address"
         title = _TITLES.get(status, "That did not work")
-        return render(request, "error.html", status=status, title=title, detail=plain(detail))
+        page = render(request, "error.html", status=status, title=title, detail=plain(detail))
+        page.headers.update(
+            {name: answer.headers[name] for name in ("retry-after", "allow") if name in answer.headers}
+        )
+        return page
 
     for kind in app.exception_handlers:
         pages.add_exception_handler(kind, error_page)

@@ -68,6 +68,7 @@ def show_tray(
         request,
         "tray.html",
         planting=planting,
+        ended_on=end,
         tray=growing[0] if growing else None,
         plantings=records[::-1][:_PLANTINGS_SHOWN],
         forecast=forecast,

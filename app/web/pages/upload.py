@@ -47,7 +47,8 @@ class _PageOptions(ReadOptions):
     """The reader's hints name this page's fields."""
 
     def column_hint(self, column: str, header: str) -> str:
-        return f"“{column}={header}” under Columns"
+        otherwise = ", or type the sensor's name under Sensor" if column == "sensor_id" else ""
+        return f"“{column}={header}” under Columns{otherwise}"
 
     def date_order_hint(self, order: DateOrder) -> str:
         return f"“{_ORDERS[order]}” under Dates"

@@ -125,11 +125,11 @@ function draw() {
   for (const n of outlined) {
     const [left, top] = corner(n);
     pen.beginPath();
-    const radius = n === sought ? Math.max(size * 0.85, 9) : Math.max(size / 4.5, 2);
+    const radius = n === sought ? Math.max(size * 0.85, 9) : Math.max(size / 4.5, Math.min(size / 2 + 0.5, 3.5));
     pen.arc(left + size / 2, top + size / 2, radius, 0, 2 * Math.PI);
     pen.fillStyle = FLAG;
     if (n !== sought) pen.fill();
-    Object.assign(pen, n === sought ? { strokeStyle: "#000", lineWidth: 3 } : { strokeStyle: "#fff", lineWidth: radius / 3 });
+    Object.assign(pen, n === sought ? { strokeStyle: "#000", lineWidth: 3 } : { strokeStyle: "#fff", lineWidth: radius / 4 });
     pen.stroke();
   }
   if (zones.value !== UNPLACED) drawRulers(width, height, originX, originY);

@@ -5,7 +5,6 @@ import io
 
 import psycopg
 import pytest
-from sqlalchemy import event
 
 from tests.app.greenhouse import at
 from tests.app.pages import TODAY, Desk, Page, grow, in_days, order, token_of
@@ -101,8 +100,8 @@ def test_a_name_stays_text_on_every_page_and_in_every_export(api, desk, name):
         assert export == "alerts.csv" or {row["variety"].removeprefix("'") for row in rows} == {name}
 
 
-def test_no_page_asks_more_of_the_database_when_there_are_more_trays(api, desk):
-    statements = []
+def test_no_page_asks_more_of_the_database_when_there_are_more_trays(api, desk, monkeypatch):
+    statements, execute = [], psycopg.Cursor.execute
 
     def queries_by_page():
         api.night(in_days(-1))
@@ -113,16 +112,13 @@ def test_no_page_asks_more_of_the_database_when_there_are_more_trays(api, desk):
             counts.append(len(statements))
         return counts
 
-    @event.listens_for(api.store.engine, "checkout")
-    def count_statements(connection, *_):
-        # Counted in the driver, which COPY and the binary reads use directly.
-        class Counting(psycopg.Cursor):
-            def execute(self, *arguments, **options):
-                statements.append(arguments[0])
-                return super().execute(*arguments, **options)
+    def counting(cursor, statement, *arguments, **options):
+        if statement[:4] != b"SET ":  # which only a new connection sends
+            statements.append(statement)
+        return execute(cursor, statement, *arguments, **options)
 
-        connection.cursor_factory = Counting
-
+    # Counted in the driver, which the bulk reads use directly.
+    monkeypatch.setattr(psycopg.Cursor, "execute", counting)
     grow(api)
     few = queries_by_page()
     grow(api, trays=[f"U{n}" for n in range(20)])

@@ -11,11 +11,11 @@ _BATCH = ("variety", "transplanted_on", "cut_number")
 _FEWEST_IN_A_BATCH = 3
 _FEWEST_FOR_SPREAD = 10
 _FRESH_DAYS = 3
-# To be lagging, a tray will be behind by all three: a share of the height, a length, and so many of the
-# deviations by which the site's trays of about that height differ from their batches.
+# A lagging tray is a length behind already, and is heading for both a share of the height and so many of
+# the deviations by which the site's trays of about that height differ from their batches.
 _BEHIND_SHARE = 0.1
 _BEHIND_CM = 1.0
-_BEHIND_DEVIATIONS = 2.5
+_BEHIND_DEVIATIONS = 2.75
 _MAD_TO_SD = 1.4826
 
 
@@ -66,5 +66,5 @@ def _lagging(scans: pl.DataFrame, as_of: date) -> pl.Series:
     # the spread itself, so there only those that are ahead count.
     telling = pl.when(pl.len() >= _FEWEST_FOR_SPREAD).then(gap != 0).otherwise(gap < 0)
     deviation = _MAD_TO_SD * gap.abs().filter(telling).median().over(batch.clip(1).log(2).floor())
-    limit = pl.max_horizontal(_BEHIND_SHARE * batch, _BEHIND_CM, _BEHIND_DEVIATIONS * deviation)
-    return trays.filter(gap > limit, pl.col("now_cm") > 0)["id"]
+    limit = pl.max_horizontal(_BEHIND_SHARE * batch, _BEHIND_DEVIATIONS * deviation)
+    return trays.filter(gap > limit, pl.col("now_cm") > _BEHIND_CM)["id"]

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from app.alerts.current import current_alerts
 from app.alerts.webhook import send_new_alerts
 from app.demo.history import load_history
-from app.planning.standings import standings
+from bench.planning import flags
 from simulator.greenhouse import simulate
 from tests.app.desk import day, harvest, import_heights, iso, named, night, plant
 from tests.app.greenhouse import at
@@ -171,20 +171,19 @@ def test_a_tray_that_drops_back_is_lagging_but_one_bad_scan_or_a_slow_batch_is_n
 
 
 def test_most_sick_trays_and_few_healthy_ones_are_lagging_five_days_before_harvest():
-    greenhouse = simulate(trays=3000, days=40, end=date(2025, 3, 1))
-    plantings = greenhouse.plantings.with_row_index("id")
-    plantings = plantings.join(greenhouse.sick, on=["tray_id", "transplanted_on"], how="left")
-    judged = []
-    for back in range(25):
-        as_of = greenhouse.end - timedelta(days=back + 5)
-        ends = pl.coalesce("harvested_on", "discarded_on", date.max)
-        growing = plantings.filter(pl.col("transplanted_on") < as_of - timedelta(days=7), ends > as_of)
-        days = greenhouse.days.filter(pl.col("date").is_between(as_of - timedelta(days=7), as_of))
-        found = standings(growing, days, as_of=as_of).join(growing, left_on="planting_id", right_on="id")
-        judged.append(found.filter(harvested_on=as_of + timedelta(days=5)))
-    shares = dict(pl.concat(judged).group_by(pl.col("since").is_not_null()).agg(pl.mean("lagging")).rows())
-    assert shares[True] >= 0.8
-    assert shares[False] < 0.02
+    # One greenhouse has too few sick trays to tell 80 % from 88, so this takes one for each season.
+    seasons = [simulate(trays=2000, days=35, end=date(2025, month, 1), seed=month) for month in (3, 6, 9, 12)]
+    nights = (flags(each, [each.end - timedelta(days=back) for back in range(20)]) for each in seasons)
+    trays = pl.concat(nights).filter("due")
+    assert trays.filter("sick")["lagging"].mean() >= 0.8
+    assert trays.filter(sick=False)["lagging"].mean() < 0.02
+
+
+def test_a_seedling_that_is_millimetres_behind_is_not_lagging(api):
+    plant(api, TRAYS, start=-4)
+    import_heights(api, {**dict.fromkeys(TRAYS, (0.1, 0.3, 0.7)), "T000": (0.4, 0.3, 0.2)})
+    night(api)
+    assert raised(api) == []
 
 
 def test_a_harvest_is_missed_when_long_overdue_or_when_the_tray_is_replanted(api):

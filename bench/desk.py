@@ -79,7 +79,7 @@ _FILL = {
 def fill_desk(
     store: Store, *, trays: int = 3050, days: int = 365, progress: Callable[[str], None] = print
 ) -> None:
-    """Fill an empty site up to this morning. At full size it takes a few minutes and 3 GB."""
+    """Fill an empty site up to this morning. At full size it takes a few minutes and 4 GB."""
     today = store.site.today()
     last = today - timedelta(days=1)
     progress("Simulating")

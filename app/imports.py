@@ -6,6 +6,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from app.days.operations import add_days, all_days
+from app.errors import Conflict
 from app.orders.operations import add_orders
 from app.placements.operations import add_placements
 from app.plantings.harvests import add_harvests
@@ -48,7 +49,7 @@ def import_tables(
 
 def _add(db: Connection, layout: Layout, rows: pl.DataFrame, policy: Policy, site: Site) -> Counts:
     if layout is DAYS:
-        return add_days(db, rows, policy)
+        return add_days(db, rows, policy, today=site.today())
     if layout is PLANTINGS:
         return add_plantings(db, rows.to_dicts(), policy, site=site)
     if layout is HARVESTS:
@@ -69,8 +70,13 @@ def _import_readings(store: Store, rows: pl.DataFrame, policy: Policy, keep: boo
     return total
 
 
-def export_dataset(store: Store, folder: Path) -> tuple[int, int]:
+def export_dataset(store: Store, folder: Path, *, replace: bool = False) -> tuple[int, int]:
     """Gives the numbers of plantings and of days written."""
+    for layout in (PLANTINGS, DAYS):
+        if not replace and (folder / f"{layout.name}.csv").exists():
+            raise Conflict(
+                f"{folder} already has a {layout.name}.csv; choose another folder, or add --replace"
+            )
     with store.snapshot() as db:
         plantings, days = planting_records(db), all_days(db)
     write_dataset(folder, plantings, days)

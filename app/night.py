@@ -14,6 +14,7 @@ from app.forecasts import nights
 from app.forecasts.issuing import Run, issue_forecasts, train_model, training_is_due
 from app.planning.nightly import after_run
 from app.store import Store
+from ingest.columns import FIRST_DATE
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,10 @@ _ATTEMPTS_WITH_REBUILD = 4
 
 def run_night(store: Store, *, as_of: date, train: bool | None = None, progress: Progress = log.info) -> Run:
     """Run it now, with no data or model from after `as_of`. By default it trains when that is due."""
-    if as_of > store.site.today():
-        raise Invalid(f"{as_of} is still to come; give --as-of a date up to {store.site.today()}")
+    if not FIRST_DATE <= as_of <= store.site.today():
+        raise Invalid(
+            f"there is no night of {as_of} yet; give --as-of a date from 2000 to {store.site.today()}"
+        )
     with locked_connection(store.engine, Lock.NIGHT) as db:
         return _run(db, store, as_of, train, progress, datetime.now(UTC))
 

@@ -12,6 +12,7 @@ class Policy(Enum):
     """How far a resent record may differ. Each value is the advice given when it differs by more."""
 
     SAME = "correct it with PATCH, or DELETE it first"
+    SAME_PLACE = "correct its placement with PATCH /trays/{id}/placements/{taken_at}"
     FILL_BLANKS = "import with --replace to overwrite it"
     ADD_QUANTITIES = "to replace it, first withdraw it with DELETE /sensors/{id}/readings"
     REPLACE = ""

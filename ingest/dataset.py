@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ingest.columns import DAYS, PLANTINGS, Layout
+from ingest.columns import DAYS, LAST_DATE, PLANTINGS, Layout
 from ingest.errors import BadInput
 from ingest.names import fold
 from ingest.tables.dates import AmbiguousDates
@@ -50,6 +50,8 @@ def read_dataset(folder: Path, options: ReadOptions) -> Dataset:
     for layout, kept in ((PLANTINGS, plantings), (DAYS, days)):
         if layout in tables and (repeats := len(tables[layout].rows) - len(kept)):
             report.append(f"{paths[layout].name}: skipped, exact repeat: {repeats:,}")
+    if strays := _count_strays(plantings, days):
+        report.append(f"{paths[DAYS].name}: in none of these plantings, and unused until one is: {strays:,}")
     return Dataset(plantings, days, report)
 
 
@@ -132,6 +134,14 @@ def _without_repeats(rows: pl.DataFrame, date_column: str) -> pl.DataFrame:
             f"but differ in {column}; keep one"
         )
     return rows.filter(key.is_first_distinct())
+
+
+def _count_strays(plantings: pl.DataFrame, days: pl.DataFrame) -> int:
+    """Days of an unknown tray, or before its first planting or after its last has ended."""
+    ended = pl.coalesce("harvested_on", "discarded_on", pl.lit(LAST_DATE))
+    spans = plantings.group_by("tray_id").agg(first=pl.col("transplanted_on").min(), last=ended.max())
+    known = days.select("tray_id", "date").join(spans, on="tray_id")
+    return days.height - known.filter(pl.col("date").is_between("first", "last")).height
 
 
 def _check_plantings(plantings: pl.DataFrame) -> None:

@@ -46,9 +46,11 @@ def receive_calibration(
     sent = {"zone": zone, "region": region and region.model_dump(), "sha256": hashlib.sha256(image).digest()}
     hold(db, Lock.RECORDS)
     earlier = queries.calibrations_of(db, fold(camera_id))
-    for stored in earlier:
-        if all(stored[field] == sent[field] for field in sent) and valid_from in (None, stored["valid_from"]):
-            return stored
+    # Only the latest counts as sent again. Sending an earlier one is the way back to it.
+    rivals = [each for each in earlier if each["zone"] == zone and valid_from in (None, each["valid_from"])]
+    latest = max(rivals, key=lambda each: each["id"], default=None)
+    if latest and all(latest[field] == sent[field] for field in sent):
+        return latest
     if valid_from is None:
         is_first = all(stored["status"] == "refused" or stored["zone"] != zone for stored in earlier)
         valid_from = _ALWAYS if is_first else datetime.now(UTC)

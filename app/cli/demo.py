@@ -11,7 +11,7 @@ def demo(
     port: Annotated[
         int | None, Option(min=0, max=65535, help="By default 8000, or any if that is taken.")
     ] = None,
-    trays: Annotated[int, Option(min=10, max=30_000)] = 160,
+    trays: Annotated[int, Option(min=10, max=30_000)] = 400,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Serve a simulated greenhouse, in a temporary database of its own."""

@@ -130,10 +130,13 @@ def _report(layout: Layout, counts: "Counts", *, dry_run: bool) -> None:
 
 
 @exports.command("dataset")
-def export_dataset(folder: Annotated[Path, Argument(file_okay=False)]) -> None:
+def export_dataset(
+    folder: Annotated[Path, Argument(file_okay=False)],
+    replace: Annotated[bool, Option("--replace", help="Overwrite a dataset that is there.")] = False,
+) -> None:
     """Write plantings.csv and days.csv."""
     from app.imports import export_dataset
 
     with opened_store() as store:
-        plantings, days = export_dataset(store, folder)
+        plantings, days = export_dataset(store, folder, replace=replace)
     print(f"Wrote {plantings:,} plantings and {days:,} days to {folder}")

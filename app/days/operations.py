@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from app.days import queries
 from app.days.tables import COVERAGE, imported_days
 from app.db.merge import folded, merge_rows
+from app.errors import Invalid
 from app.plantings.operations import no_such_planting
 from app.plantings.queries import add_trays, tray_history, tray_names
 from app.resending import Counts, Policy
@@ -15,14 +16,35 @@ from ingest.columns import DAYS
 from ingest.names import fold
 
 
-def add_days(db: Connection, rows: pl.DataFrame, policy: Policy) -> Counts:
+def add_days(db: Connection, rows: pl.DataFrame, policy: Policy, *, today: date) -> Counts:
     """Store rows of `days.csv`: all of them, or none."""
-    sent = rows.select(folded(rows["tray_id"]).alias("tray_key"), *DAYS.columns[1:])
+    for tray_id, day in (
+        rows.filter(pl.col("date") > today + timedelta(days=1)).head(1)["tray_id", "date"].rows()
+    ):
+        raise Invalid(f'tray "{tray_id}" has a day dated {day}, which is still to come; correct its date')
+    sent = _news(db, rows.select(folded(rows["tray_id"]), *DAYS.columns[1:])).rename({"tray_id": "tray_key"})
     counts, _ = merge_rows(
         db, imported_days, sent, policy, what=lambda row: f'{row["date"]} in tray "{row["tray_key"]}"'
     )
     add_trays(db, rows["tray_id"].unique(maintain_order=True))
+    counts.duplicates += rows.height - sent.height
     return counts
+
+
+def _news(db: Connection, sent: pl.DataFrame) -> pl.DataFrame:
+    """Without the cells that the days show already, or importing an export would freeze derived days."""
+    spans = sent.group_by("tray_id").agg(first=pl.col("date").min(), last=pl.col("date").max())
+    shown = queries.read_days(db, spans)
+    if shown.is_empty():
+        return sent
+    cells = DAYS.columns[2:]
+    both = sent.join(shown.with_columns(known=True), on=["tray_id", "date"], how="left", suffix="_shown")
+    news = both.with_columns(
+        pl.when(pl.col(name).ne_missing(pl.col(f"{name}_shown"))).then(name) for name in cells
+    )
+    return news.filter(pl.col("known").is_null() | pl.any_horizontal(pl.col(cells).is_not_null())).select(
+        sent.columns
+    )
 
 
 def days_of(db: Connection, plantings: pl.DataFrame, *, through: date) -> pl.DataFrame:

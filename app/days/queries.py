@@ -3,7 +3,7 @@ from datetime import date, datetime, timedelta
 import polars as pl
 from sqlalchemy import Connection, select, text
 
-from app.days.tables import COVERAGE, derived_days, light_evidence
+from app.days.tables import COVERAGE, derived_days, imported_days, light_evidence
 from app.db.copy import copy_in, read_rows
 from ingest.columns import DAYS
 
@@ -34,6 +34,11 @@ def _read(db: Connection, table: str, cells: tuple[str, ...], spans: pl.DataFram
         LATERAL ({columns} WHERE tray_key = tray AND date BETWEEN a AND b OFFSET 0) found"""
     trays, firsts, lasts = (spans[name].to_list() for name in ("tray_id", "first", "last"))
     return read_rows(db, query, trays=trays, firsts=firsts, lasts=lasts)
+
+
+def delete_imported(db: Connection, tray_key: str, first: date, last: date) -> int:
+    delete = imported_days.delete().filter_by(tray_key=tray_key)
+    return db.execute(delete.where(imported_days.c.date.between(first, last))).rowcount
 
 
 def replace_derived(db: Connection, day: date, rows: pl.DataFrame | None) -> None:

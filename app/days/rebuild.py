@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from app.days import marks, queries
 from app.db.engine import DATABASE_DOWN
-from app.frames.queries import scans_between
+from app.frames.queries import scans_for_day
 from app.placements.queries import placements_during
 from app.plantings.queries import trays_planted_on
 from app.readings.queries import readings_between
@@ -81,13 +81,15 @@ def _derive(db: Connection, day: date, earlier: list[bytes], site: Site) -> tupl
         readings, placements_during(db, trays.to_list(), start, end), trays, earlier, site, day
     )
 
-    scans = scans_between(db, site.start_of(day - timedelta(days=LOOKBACK_DAYS)), end)
+    ending = planted.filter("ends")
+    since = {tray: site.start_of(first) for tray, first in ending.select("tray_id", "transplanted_on").rows()}
+    scans = scans_for_day(db, site.start_of(day - timedelta(days=LOOKBACK_DAYS)), end, ending=since)
     scans = scans.join(planted, on="tray_id", how="semi", maintain_order="left")
     scans = scans.with_columns(
         date=pl.col("taken_at").dt.convert_time_zone(site.timezone.key).dt.date(),
         sun_up=sun_up(scans["taken_at"], site),
     )
-    heights = day_heights(scans, planted.filter("ends").select("tray_id", "cut_height_cm"), day)
+    heights = day_heights(scans, ending.select("tray_id", "cut_height_cm"), day)
 
     rows = climate.days.join(heights, on="tray_id", how="full", coalesce=True)
     known = pl.any_horizontal(pl.col(*CLIMATE, "height_cm").is_not_null(), pl.col("^.*_coverage$") > 0)

@@ -1,13 +1,15 @@
 from datetime import date
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import create_model
 
 from app.days.operations import planting_days
+from app.days.queries import delete_imported
 from app.days.tables import COVERAGE
-from app.fields import Date, Name
+from app.fields import Date, Key, Name
 from app.web.access import PLANNER, Served
+from app.web.bodies import Withdrawn
 from app.web.lists import WholeList, listed
 from ingest.columns import CLIMATE, DECILES
 
@@ -22,3 +24,15 @@ def get_days(store: Served, tray_id: Name, whole: WholeList, transplanted_on: Da
     """The latest planting's rows of `days.csv`, as of the last run, with how much of each was measured."""
     with store.snapshot() as db:
         return whole.answer(planting_days(db, tray_id, transplanted_on, today=store.site.today()))
+
+
+@router.delete("/trays/{tray_id:path}/days", dependencies=PLANNER)
+def withdraw_days(
+    store: Served,
+    tray_id: Key,
+    first: Annotated[Date, Query(alias="from")],
+    last: Annotated[Date, Query(alias="to")],
+) -> Withdrawn:
+    """Withdraw a tray's imported days, both ends included. The derived ones under them show again."""
+    with store.engine.begin() as db:
+        return Withdrawn(withdrawn=delete_imported(db, tray_id, first, last))

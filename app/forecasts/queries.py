@@ -23,7 +23,8 @@ _OUTLOOK = f"""
           ORDER BY transplanted_on DESC LIMIT 1) p
     JOIN trays t ON t.key = p.tray_key
     JOIN varieties v ON v.key = p.variety_key
-    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id AND as_of <= %(day)s
+    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id
+                       AND as_of BETWEEN p.transplanted_on AND %(day)s
                        ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
     LEFT JOIN runs r ON r.id = f.run_id
     LEFT JOIN variety_medians m ON m.run_id = f.run_id AND m.variety_key = p.variety_key""".encode()

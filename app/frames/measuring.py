@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from app.cameras.queries import read_calibrations
 from app.days.marks import mark_spans
 from app.frames import queries
-from app.frames.operations import scan_span
+from app.frames.operations import scan_spans
 from ingest.depth.camera import Calibration
 from ingest.depth.frames import FrameFormat, decode_frame
 from ingest.depth.measure import measure
@@ -51,5 +51,5 @@ def measure_batch(db: Connection, run: Runner, *, site: Site) -> int:
             outcomes.append({**known, "status": "measured", **result})
     if outcomes:
         queries.record_outcomes(db, outcomes)
-    mark_spans(db, (scan_span(frame["taken_at"], site) for frame in claimed))
+    mark_spans(db, scan_spans(db, claimed, site=site))
     return len(claimed)

@@ -1,9 +1,9 @@
 """Receiving, moving and withdrawing frames."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, RowMapping
 
@@ -16,7 +16,9 @@ from app.frames import queries
 from app.frames.tables import frame_images
 from app.operations.storage import require_room
 from app.placements.operations import moved
-from app.placements.queries import insert_placement, take_placement
+from app.placements.queries import Says, insert_placement, take_placement
+from app.plantings.queries import endings_after
+from app.resending import Policy, changes
 from app.store import Store
 from ingest.depth.daily import LOOKBACK_DAYS
 from ingest.depth.frames import FrameFormat, check_frame
@@ -24,8 +26,7 @@ from ingest.names import fold, tidy
 from ingest.site import Site
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where the robot says that the tray stood."""
 
     x_m: float | None = None
@@ -56,12 +57,14 @@ def receive_frame(
         "tray_key": fold(tray_id),
         "format": format,
         "sha256": hashlib.sha256(image).digest(),
+        **place._asdict(),
     }
 
     def write(db: Connection) -> dict[str, Any]:
         while not (added := queries.insert_frame(db, frame, image)):
             stored = queries.frame_sent_as(db, frame)
             if stored["sha256"] == frame["sha256"]:
+                changes(dict(stored), place._asdict(), Policy.SAME_PLACE, what=f"frame {stored['id']}")
                 return dict(stored)
             if stored["status"] != "withdrawn":
                 raise Conflict(
@@ -100,26 +103,26 @@ def withdraw_frame(db: Connection, frame_id: int, *, site: Site) -> None:
     mark_spans(db, spans)
 
 
-def scan_span(taken_at: datetime, site: Site) -> Span:
-    """A scan makes its own day's height, and helps to tell whether the next few days' came after a cut."""
-    day = site.date_of(taken_at)
-    return day, day + timedelta(days=LOOKBACK_DAYS)
+def scan_spans(db: Connection, frames: Sequence[RowMapping], *, site: Site) -> list[Span]:
+    """A scan makes its own day's height, and helps to judge the next few days' and the harvest day's."""
+    days = [site.date_of(frame["taken_at"]) for frame in frames]
+    endings = endings_after(db, [frame["tray_key"] for frame in frames], days)
+    return [(day, day + timedelta(days=LOOKBACK_DAYS)) for day in days] + [(day, day) for day in endings]
 
 
 def _place(db: Connection, frame: RowMapping, place: Place, *, site: Site) -> list[Span]:
     tray_key, taken_at = frame["tray_key"], frame["taken_at"]
-    placement = {"tray_key": tray_key, "placed_at": taken_at, "frame_id": frame["id"], **asdict(place)}
+    placement = {"tray_key": tray_key, "placed_at": taken_at, "frame_id": frame["id"], **place._asdict()}
     if place == Place() or not insert_placement(db, placement):
         return []
-    return moved(db, [tray_key], [taken_at], site=site, sets_zone=place.zone is not None)
+    says = Says.POSITION if place.zone is None else Says.ZONE if place.x_m is None else Says.ALL
+    return moved(db, [tray_key], [taken_at], site=site, says=says)
 
 
 def _detach(db: Connection, frame_id: int, *, site: Site) -> tuple[Place, list[Span]]:
-    """Lock a frame and take away its placement. Gives that place, and the dates to mark."""
+    """Lock a frame and take away its placement. Gives its place, as corrected, and the dates to mark."""
     frame = get_frame(db, frame_id, lock=True)
-    spans = [scan_span(frame["taken_at"], site)]
-    taken = take_placement(db, frame["tray_key"], frame["taken_at"], frame_id=frame_id)
-    if not taken:
-        return Place(), spans
-    spans += moved(db, [frame["tray_key"]], [frame["taken_at"]], site=site)
-    return Place(taken["x_m"], taken["y_m"], taken["zone"]), spans
+    spans = scan_spans(db, [frame], site=site)
+    if taken := take_placement(db, frame["tray_key"], frame["taken_at"], frame_id=frame_id):
+        spans += moved(db, [frame["tray_key"]], [frame["taken_at"]], site=site)
+    return Place(*((taken or frame)[field] for field in Place._fields)), spans

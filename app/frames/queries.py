@@ -28,8 +28,9 @@ _WAITING_FOR = f"""CASE
 _REQUEUE = "status = 'queued', waiting_for = NULL, reason = NULL"
 
 _INSERT = text(f"""
-    INSERT INTO frames (taken_at, camera_key, sent_tray_key, tray_key, format, sha256, status, waiting_for)
-    SELECT taken_at, camera_key, tray_key, tray_key, :format, :sha256,
+    INSERT INTO frames (taken_at, camera_key, sent_tray_key, tray_key, x_m, y_m, zone,
+                        format, sha256, status, waiting_for)
+    SELECT taken_at, camera_key, tray_key, tray_key, :x_m, :y_m, :zone, :format, :sha256,
            CASE WHEN waiting_for IS NULL THEN 'queued' ELSE 'waiting' END, waiting_for
     FROM (SELECT CAST(:taken_at AS timestamptz) AS taken_at, CAST(:camera_key AS text) AS camera_key,
                  CAST(:tray_key AS text) AS tray_key) f,
@@ -39,7 +40,7 @@ _SHOWN = """
     SELECT f.*, COALESCE(t.name, f.tray_key) AS tray_id, COALESCE(c.name, f.camera_key) AS camera_id
     FROM frames f LEFT JOIN trays t ON t.key = f.tray_key LEFT JOIN cameras c ON c.key = f.camera_key"""
 _CLAIM = text(f"""
-    SELECT f.id, f.taken_at, f.format, f.pruned,
+    SELECT f.id, f.tray_key, f.taken_at, f.format, f.pruned,
            {_CALIBRATION} AS calibration_id, {_WAITING_FOR} AS waiting_for
     FROM frames f WHERE status = 'queued'
     ORDER BY remeasuring, id LIMIT :count FOR UPDATE OF f SKIP LOCKED""")
@@ -162,10 +163,18 @@ def _requeue(db: Connection, condition: str, parameters: Mapping[str, Any]) -> N
         wake_workers(db)
 
 
-def scans_between(db: Connection, start: datetime, end: datetime) -> pl.DataFrame:
+def scans_for_day(
+    db: Connection, start: datetime, end: datetime, *, ending: Mapping[str, datetime]
+) -> pl.DataFrame:
+    """The scans between two moments, and each `ending` tray's last before them since its own moment."""
     deciles = ", ".join(f"deciles_cm[{place}] AS {name}" for place, name in enumerate(DECILES, 1))
     query = f"""
-        SELECT tray_key AS tray_id, taken_at, height_cm, {deciles}, coverage FROM frames
-        WHERE taken_at >= :start AND taken_at < :end AND height_cm IS NOT NULL
+        SELECT tray_key AS tray_id, taken_at, height_cm, {deciles}, coverage FROM (
+            SELECT * FROM frames WHERE taken_at >= :start AND taken_at < :end AND height_cm IS NOT NULL
+            UNION ALL
+            SELECT last.*
+            FROM unnest(CAST(:trays AS text[]), CAST(:since AS timestamptz[])) AS ending(tray, since),
+            LATERAL (SELECT * FROM frames WHERE tray_key = tray AND taken_at >= since AND taken_at < :start
+                     AND height_cm IS NOT NULL ORDER BY taken_at DESC, camera_key LIMIT 1) last) scans
         ORDER BY taken_at, camera_key, sent_tray_key"""
-    return read_rows(db, query, start=start, end=end)
+    return read_rows(db, query, start=start, end=end, trays=list(ending), since=list(ending.values()))

@@ -27,6 +27,10 @@ frames = Table(
     # The tray that the robot named, so that a resent frame is still known after it was moved to another.
     Column("sent_tray_key", KEY, nullable=False),
     Column("tray_key", KEY, nullable=False),
+    # Where the robot said that the tray stood. Its placement can be made again from this.
+    Column("x_m", Double),
+    Column("y_m", Double),
+    Column("zone", KEY),
     Column("format", Text, nullable=False),
     Column("sha256", LargeBinary, nullable=False),
     Column("status", Text, nullable=False),

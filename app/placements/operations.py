@@ -11,6 +11,7 @@ from app.db.merge import folded, merge_rows
 from app.errors import Conflict, Invalid, NotFound
 from app.frames.queries import has_zoned_calibrations, remeasure_outdated
 from app.placements import queries
+from app.placements.queries import Says
 from app.placements.tables import placements
 from app.resending import Counts, Policy
 from ingest.names import fold
@@ -34,13 +35,15 @@ def correct_placement(
     db: Connection, tray_id: str, placed_at: datetime, fields: Mapping[str, Any], *, site: Site
 ) -> dict[str, Any]:
     old = _take(db, tray_id, placed_at)
-    new = {**old, **fields, "tray_key": fold(fields.get("tray_id", tray_id)), "frame_id": None}
-    if new["x_m"] is None or new["y_m"] is None:
+    new = {**old, **fields, "tray_key": fold(fields.get("tray_id", tray_id))}
+    if "zone" in fields:
+        new["frame_id"] = None  # or a cleared zone would say nothing, as a frame's does
+    if (new["x_m"] is None) is not (new["y_m"] is None):
         raise Invalid("this placement has no position; give both x_m and y_m")
     if not queries.insert_placement(db, new):
         raise Conflict(f"the tray already has a placement at {new['placed_at'].isoformat()}; delete one")
     _follow_moves(db, [old["tray_key"], new["tray_key"]], [placed_at, new["placed_at"]], site=site)
-    return new
+    return queries.placement_in_force(db, new["tray_key"], new["placed_at"])
 
 
 def delete_placement(db: Connection, tray_id: str, placed_at: datetime, *, site: Site) -> None:
@@ -62,12 +65,12 @@ def _follow_moves(db: Connection, tray_keys: list[str], moments: list[datetime],
 
 
 def moved(
-    db: Connection, tray_keys: list[str], moments: list[datetime], *, site: Site, sets_zone: bool = True
+    db: Connection, tray_keys: list[str], moments: list[datetime], *, site: Site, says: Says = Says.ALL
 ) -> list[Span]:
     """After these placements were written or deleted: re-measure what needs it; give the dates to mark."""
     if not moments:
         return []
-    if sets_zone and has_zoned_calibrations(db):
+    if Says.ZONE in says and has_zoned_calibrations(db):
         remeasure_outdated(db, since=min(moments), tray_keys=tray_keys)
-    spans = queries.spans_of_effect(db, tray_keys, moments, sets_zone=sets_zone)
+    spans = queries.spans_of_effect(db, tray_keys, moments, says=says)
     return [(site.date_of(start), site.date_of(end) if end else None) for start, end in spans]

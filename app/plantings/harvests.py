@@ -14,6 +14,8 @@ from ingest.names import fold
 from ingest.site import Site
 
 _MASS_TOLERANCE_G = 1.0
+# A harvest further than this after the stored one is of another crop, and never replaces it.
+_SAME_HARVEST_DAYS = 7
 
 
 def add_harvests(db: Connection, rows: Sequence[Mapping[str, Any]], policy: Policy, *, site: Site) -> Counts:
@@ -30,7 +32,13 @@ def add_harvests(db: Connection, rows: Sequence[Mapping[str, Any]], policy: Poli
             recorded.add(key)
             stored = _harvest_of(tray, planting)
             if not planting.harvested_on:
+                stored["regrows"] = None
                 counts.inserted += 1
+            elif (row["harvested_on"] - planting.harvested_on).days > _SAME_HARVEST_DAYS:
+                raise Conflict(
+                    f"{tray.label(planting)} was already harvested on {planting.harvested_on}; "
+                    f"add the planting that was cut on {row['harvested_on']}, or PATCH that harvest's date"
+                )
             elif sent := changes(stored, sent, rule, what=f"the harvest of {tray.label(planting)}"):
                 counts.updated += 1
             else:
@@ -86,13 +94,19 @@ def _harvest_in(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _harvest_of(tray: Tray, planting: Planting) -> dict[str, Any]:
-    cut_height_cm = planting.harvest_cut_height_cm
     return {
         "harvested_on": planting.harvested_on,
-        "cut_height_cm": planting.cut_height_cm if cut_height_cm is None else cut_height_cm,
+        "cut_height_cm": planting.shown_cut_height_cm,
         "regrows": _regrowth(tray, planting) is not None,
         "harvest_mass_g": planting.harvest_mass_g,
     }
+
+
+def redate_harvest(tray: Tray, planting: Planting, harvested_on: date | None) -> None:
+    """Move the planting's harvest to another date, or undo it. Its regrowth follows."""
+    if planting.harvested_on:
+        harvest = _harvest_of(tray, planting) | {"harvested_on": harvested_on}
+        _set_harvest(tray, planting, harvest if harvested_on else {})
 
 
 def _set_harvest(tray: Tray, planting: Planting, harvest: Mapping[str, Any]) -> None:
@@ -104,14 +118,15 @@ def _set_harvest(tray: Tray, planting: Planting, harvest: Mapping[str, Any]) -> 
         del tray.plantings[regrowth.transplanted_on]
     if not harvested_on and planting.cut_height_cm is None:
         planting = planting._replace(cut_height_cm=planting.harvest_cut_height_cm)
-    tray.put(
-        planting._replace(
-            harvested_on=harvested_on,
-            harvest_cut_height_cm=cut_height_cm,
-            harvest_mass_g=harvest.get("harvest_mass_g"),
-        )
+    planting = planting._replace(
+        harvested_on=harvested_on,
+        harvest_cut_height_cm=cut_height_cm,
+        harvest_mass_g=harvest.get("harvest_mass_g"),
+        regrows=harvest.get("regrows"),
     )
-    if harvested_on and harvest.get("regrows"):
+    tray.put(planting)
+    # The next cut may have been entered as a planting already.
+    if harvested_on and planting.regrows and (regrowth or not _regrowth(tray, planting)):
         if harvested_on in tray.plantings:
             taken = tray.label(tray.plantings[harvested_on])
             raise Conflict(f"the crop cannot regrow beside {taken}; delete that, or leave out regrows")
@@ -126,7 +141,9 @@ def _set_harvest(tray: Tray, planting: Planting, harvest: Mapping[str, Any]) -> 
 
 
 def _regrowth(tray: Tray, planting: Planting) -> Planting | None:
-    following = tray.plantings.get(planting.harvested_on) if planting.harvested_on else None
+    if not planting.harvested_on or planting.regrows is False:
+        return None
+    following = tray.plantings.get(planting.harvested_on)
     return following if following and following.cut_number == (planting.cut_number or 1) + 1 else None
 
 

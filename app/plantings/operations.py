@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.errors import Conflict, NotFound
 from app.plantings import queries
+from app.plantings.harvests import redate_harvest
 from app.plantings.planting import Planting, Tray
 from app.plantings.revising import revising
 from app.resending import Counts, Policy, changes
@@ -28,13 +29,30 @@ def add_plantings(db: Connection, rows: Sequence[Mapping[str, Any]], policy: Pol
                 tray.put(sent)
                 counts.inserted += 1
                 continue
-            rule = policy if stored.id else Policy.ONCE
-            if changed := changes(stored._asdict(), sent._asdict(), rule, what=tray.label(stored)):
+            if changed := _changes(stored, sent, policy if stored.id else Policy.ONCE, tray.label(stored)):
                 tray.put(stored._replace(**changed))
                 counts.updated += 1
             else:
                 counts.duplicates += 1
     return counts
+
+
+def _changes(stored: Planting, sent: Planting, policy: Policy, label: str) -> dict[str, Any]:
+    """Compares the one cut height that users see, and sets whichever of the two it stands for."""
+    sent_cm, stored_cm = sent.shown_cut_height_cm, stored.shown_cut_height_cm
+    if sent_cm == stored.cut_height_cm and not sent.harvested_on:
+        sent_cm = None  # the plan as it was sent before the harvest
+    if sent.harvested_on and not stored.harvested_on and sent_cm != stored_cm:
+        stored_cm = None  # a harvest may differ from its plan
+    changed = changes(
+        stored._replace(cut_height_cm=stored_cm)._asdict(),
+        sent._replace(cut_height_cm=sent_cm, harvest_cut_height_cm=None)._asdict(),
+        policy,
+        what=label,
+    )
+    if "cut_height_cm" in changed and (stored.harvested_on or sent.harvested_on):
+        changed["harvest_cut_height_cm"] = changed.pop("cut_height_cm")
+    return changed
 
 
 def _planting_of(row: Mapping[str, Any]) -> Planting:
@@ -45,7 +63,6 @@ def _planting_of(row: Mapping[str, Any]) -> Planting:
         variety_key=fold(row["variety"]),
         cut_number=row.get("cut_number"),
         planned_harvest_on=row.get("planned_harvest_on"),
-        # The file has one cut height: the plan's while the crop grows, and then the harvest's.
         cut_height_cm=None if harvested_on else cut_height_cm,
         harvested_on=harvested_on,
         harvest_cut_height_cm=cut_height_cm if harvested_on else None,
@@ -66,7 +83,10 @@ def correct_plantings(
             queries.add_varieties(db, [variety])
             changed["variety_key"] = fold(variety)
         for tray_id, transplanted_on in chosen:
-            planting = _take(trays[fold(tray_id)], transplanted_on)
+            tray = trays[fold(tray_id)]
+            if "harvested_on" in changed and transplanted_on in tray.plantings:
+                redate_harvest(tray, tray.plantings[transplanted_on], changed["harvested_on"])
+            planting = _take(tray, transplanted_on)
             planting = planting._replace(tray_key=fold(target_id or tray_id), **changed)
             # Once harvested, the cut height that is shown is the harvest's.
             if planting.harvested_on and "cut_height_cm" in changed:

@@ -16,9 +16,15 @@ class Planting(NamedTuple):
     harvested_on: date | None = None
     harvest_cut_height_cm: float | None = None
     harvest_mass_g: float | None = None
+    regrows: bool | None = None
     discarded_on: date | None = None
     replaced_on: date | None = None
     id: int | None = None
+
+    @property
+    def shown_cut_height_cm(self) -> float | None:
+        """Users see one cut height: the plan's while the crop grows, and then the harvest's."""
+        return self.cut_height_cm if self.harvest_cut_height_cm is None else self.harvest_cut_height_cm
 
     @property
     def ended_on(self) -> date | None:

@@ -13,7 +13,7 @@ from app.plantings.tables import plantings, varieties
 from ingest.names import fold, tidy
 
 _FIELDS = Planting._fields[:-1]
-_DTYPES = {date: pl.Date, float: pl.Float64, int: pl.Int32, str: pl.String}
+_DTYPES = {date: pl.Date, float: pl.Float64, int: pl.Int32, str: pl.String, bool: pl.Boolean}
 _RECORDS = """
     SELECT t.name AS tray_id, v.name AS variety, p.transplanted_on, p.cut_number, p.planned_harvest_on,
            COALESCE(p.harvest_cut_height_cm, p.cut_height_cm) AS cut_height_cm,
@@ -124,11 +124,20 @@ def plantings_known(
 def trays_planted_on(db: Connection, day: date) -> pl.DataFrame:
     """Each tray with a crop on that date, whether the crop `ends` then, and its cut height."""
     query = """
-        SELECT DISTINCT ON (tray_key) tray_key AS tray_id, ended_on IS NOT DISTINCT FROM :day AS ends,
+        SELECT DISTINCT ON (tray_key) tray_key AS tray_id, transplanted_on,
+               ended_on IS NOT DISTINCT FROM :day AS ends,
                COALESCE(harvest_cut_height_cm, cut_height_cm) AS cut_height_cm
         FROM plantings WHERE (ended_on IS NULL OR ended_on >= :day) AND transplanted_on <= :day
         ORDER BY tray_key, transplanted_on"""
     return read_rows(db, query, day=day)
+
+
+def endings_after(db: Connection, tray_keys: list[str], days: list[date]) -> list[date]:
+    """The last days of the plantings that were in these trays on these dates, where they have one."""
+    query = """
+        SELECT ended_on FROM unnest(CAST(:trays AS text[]), CAST(:days AS date[])) AS seen(tray, day)
+        JOIN plantings ON tray_key = tray AND transplanted_on <= day AND ended_on > day"""
+    return list(db.scalars(text(query), {"trays": tray_keys, "days": days}))
 
 
 def count_harvests(db: Connection, *, through: date) -> int:

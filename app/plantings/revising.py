@@ -45,8 +45,8 @@ def revising(db: Connection, tray_ids: Iterable[str], *, site: Site) -> Iterator
 
 def _touched(old: Planting, new: Planting) -> Iterator[Span]:
     """The dates whose days depend on what changed."""
-    if old.transplanted_on != new.transplanted_on:
-        yield min(old.transplanted_on, new.transplanted_on), max(old.transplanted_on, new.transplanted_on)
+    if (old.tray_key, old.transplanted_on) != (new.tray_key, new.transplanted_on):
+        yield from ((each.transplanted_on, each.ended_on) for each in (old, new))
     ends = [end for end in (old.ended_on, new.ended_on) if end]
     # The cut height tells the last day's scans before the cut from those after it.
     cuts = [(planting.cut_height_cm, planting.harvest_cut_height_cm) for planting in (old, new)]

@@ -1,5 +1,6 @@
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
     Computed,
@@ -42,6 +43,8 @@ plantings = Table(
     Column("harvested_on", Date),
     Column("harvest_cut_height_cm", Double),
     Column("harvest_mass_g", Double),
+    # Whether the harvest was recorded as starting the tray's next planting.
+    Column("regrows", Boolean),
     Column("discarded_on", Date),
     # The day of the tray's next planting, which ends this one if nothing else has.
     Column("replaced_on", Date),

@@ -9,7 +9,7 @@ from app.fields import EXACT_FIELDS, HumidityPct, LedPct, Moment, Name, ParUmol,
 from app.operations.counters import count_readings
 from app.readings import operations, queries
 from app.web.access import PLANNER, ROBOT, Served
-from app.web.bodies import Body, Inserted, RowsBody, row_errors
+from app.web.bodies import Body, Inserted, RowsBody, Withdrawn, row_errors
 from app.web.lists import Page, listed
 from ingest.columns import READINGS
 
@@ -32,10 +32,6 @@ class NewReading(TypedDict):
 class Sensor(BaseModel):
     sensor_id: str
     last_measured_at: datetime
-
-
-class Withdrawn(BaseModel):
-    withdrawn: int
 
 
 _readings = RowsBody(NewReading, READINGS)

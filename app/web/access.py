@@ -8,7 +8,7 @@ from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 from starlette.concurrency import run_in_threadpool
 
-from app.errors import Forbidden, Unauthorized
+from app.errors import Forbidden, Invalid, Unauthorized
 from app.store import Store
 from app.tokens import queries
 from app.tokens.roles import Role
@@ -62,6 +62,20 @@ class Allow(SecurityBase):
         if role not in self.roles:
             raise Forbidden(
                 f"a {role} token may not do this; use one with the role {' or '.join(self.roles)}"
+            )
+        if request.scope["query_string"] and request.method != "GET":
+            _refuse_unknown_parameters(request)
+
+
+def _refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt one would lose a position, or delete a whole order in place of one line."""
+    route = request.scope["route"]
+    known = [field.alias for field in route.dependant.query_params]
+    known += [parameter["name"] for parameter in (route.openapi_extra or {}).get("parameters", ())]
+    for name in request.query_params:
+        if name not in known:
+            raise Invalid(
+                f"?{name[:60]}= is not known; this call takes {', '.join(known) or 'no parameters'}"
             )
 
 

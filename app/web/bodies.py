@@ -30,6 +30,8 @@ FRAME_TYPES: dict[str, FrameFormat] = {"image/png": "png", "application/octet-st
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 FRAME_CONTENT = dict.fromkeys(FRAME_TYPES, _BINARY)
 FRAME_BODY = {"requestBody": {"required": True, "content": FRAME_CONTENT}}
+# For a table that lacks the column.
+_CONSTANTS = ("sensor_id", "zone")
 _TABLE_PARAMETERS = [
     {
         "name": "date_order",
@@ -92,6 +94,10 @@ class Inserted(BaseModel):
         return cls(inserted=counts.inserted + counts.updated, duplicates=counts.duplicates)
 
 
+class Withdrawn(BaseModel):
+    withdrawn: int
+
+
 class JsonBody(Generic[T]):
     """One JSON object."""
 
@@ -134,13 +140,28 @@ class RowsBody:
         self._many: TypeAdapter[list[dict[str, Any]]] = TypeAdapter(cast(Any, many))
         array = {"type": "array", "items": self._one.json_schema(), "maxItems": MAX_ROWS}
         content = {"application/json": {"schema": array}, "text/csv": {"schema": {"type": "string"}}}
+        self._constants = [name for name in _CONSTANTS if name in layout.columns]
+        constants = [
+            {
+                "name": name,
+                "in": "query",
+                "description": "For a CSV's rows with none",
+                "schema": {"type": "string"},
+            }
+            for name in self._constants
+        ]
         self.openapi = {
             "requestBody": {"required": True, "content": {**content, XLSX: _BINARY}},
-            "parameters": _TABLE_PARAMETERS,
+            "parameters": _TABLE_PARAMETERS + constants,
         }
 
     def rows(self, body: Sent, *, site: Site) -> Rows:
-        return self._from_table(body, site) if body.media_type in _TABLE_TYPES else self._from_json(body.data)
+        if body.media_type in _TABLE_TYPES:
+            return self._from_table(body, site)
+        for name in self._constants:
+            if name in body.query:
+                raise Invalid(f"?{name}= is for text/csv; in JSON, give {name} in each row")
+        return self._from_json(body.data)
 
     def all_rows(self, body: Sent, *, site: Site) -> list[dict[str, Any]]:
         rows = self.rows(body, site=site)
@@ -181,7 +202,7 @@ class RowsBody:
             columns=parse_columns(body.query.getlist("column")),
             date_order=DateOrder(order) if order else None,
             timezone=site.timezone,
-            constants={name: body.query[name] for name in ("sensor_id", "zone") if name in body.query},
+            constants={name: body.query[name] for name in self._constants if name in body.query},
             over_http=True,
             max_rows=MAX_ROWS,
         )

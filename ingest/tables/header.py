@@ -132,6 +132,10 @@ def _no_header(missing: list[str], cells: list[str], layout: Layout, options: Re
     unknown = [heading for heading in _headings(cells, layout) if not heading.column]
     likely = next((heading.text for heading in unknown if _resembles(heading, missing[0], layout)), "HEADER")
     hint = options.column_hint(missing[0], likely)
+    if missing == ["sensor_id"]:
+        hint += (
+            f", or give one for the whole file with {'?sensor_id=' if options.over_http else '--sensor ID'}"
+        )
     return BadInput(f"no column for {needed} among {seen}; add it, or name it with {hint}")
 
 

@@ -117,6 +117,9 @@ def _create_tables() -> None:
         sa.Column("camera_key", KEY, nullable=False),
         sa.Column("sent_tray_key", KEY, nullable=False),
         sa.Column("tray_key", KEY, nullable=False),
+        sa.Column("x_m", sa.Double(), nullable=True),
+        sa.Column("y_m", sa.Double(), nullable=True),
+        sa.Column("zone", KEY, nullable=True),
         sa.Column("format", sa.Text(), nullable=False),
         sa.Column("sha256", sa.LargeBinary(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -227,6 +230,12 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("tray_key", "placed_at"),
     )
     op.create_index(
+        "placements_setting_position_idx",
+        "placements",
+        ["tray_key", "placed_at"],
+        postgresql_where=sa.text("x_m IS NOT NULL"),
+    )
+    op.create_index(
         "placements_setting_zone_idx",
         "placements",
         ["tray_key", "placed_at"],
@@ -329,6 +338,7 @@ def _create_tables() -> None:
         sa.Column("harvested_on", sa.Date(), nullable=True),
         sa.Column("harvest_cut_height_cm", sa.Double(), nullable=True),
         sa.Column("harvest_mass_g", sa.Double(), nullable=True),
+        sa.Column("regrows", sa.Boolean(), nullable=True),
         sa.Column("discarded_on", sa.Date(), nullable=True),
         sa.Column("replaced_on", sa.Date(), nullable=True),
         sa.Column(

@@ -7,7 +7,7 @@ import pytest
 from app.days import rebuild
 from app.days.marks import mark_everything
 from app.days.operations import all_days
-from app.errors import Conflict
+from app.errors import Conflict, Invalid
 from app.imports import export_dataset, import_tables
 from ingest.columns import DAYS, PLACEMENTS, PLANTINGS
 from ingest.dataset import read_dataset
@@ -133,3 +133,23 @@ def test_an_exported_dataset_is_what_was_imported_and_imports_as_no_change(api, 
     assert back.days.drop("row").equals(greenhouse.days.sort("tray_id", "date"))
     counts = import_tables(api.store, {PLANTINGS: back.plantings, DAYS: back.days}, replace=False, keep=True)
     assert [each.duplicates for each in counts] == [back.plantings.height, back.days.height]
+
+
+def test_importing_the_sites_own_export_does_not_freeze_its_days(api, tmp_path):
+    api.plant()
+    api.ok("POST", "/readings", day_of_readings("2025-04-02", temp_c=20.37))
+    api.night("2025-04-02")
+    export_dataset(api.store, tmp_path)
+    with pytest.raises(Conflict, match="--replace"):
+        export_dataset(api.store, tmp_path)
+    counts = import_days(api, *read_dataset(tmp_path, ReadOptions()).days.drop("row").to_dicts())
+    assert (counts.inserted, counts.duplicates, api.sql("SELECT * FROM imported_days")) == (0, 1, [])
+
+
+def test_imported_days_can_be_withdrawn_and_cannot_lie_ahead(api):
+    api.plant()
+    import_days(api, *({"date": date(2025, 4, day), "height_cm": day} for day in (2, 3, 4)))
+    assert api.ok("DELETE", "/trays/T1/days?from=2025-04-03&to=2025-04-09") == {"withdrawn": 2}
+    assert list(api.days()) == ["2025-04-02"]
+    with pytest.raises(Invalid, match="still to come"):
+        import_days(api, {"date": SITE.today() + timedelta(days=30), "height_cm": 1})

@@ -190,3 +190,54 @@ def test_a_call_that_crashes_the_sandbox_is_refused_alone(sandbox):
     before, crashed, after = sandbox.run(eval, [harmless, fatal, harmless])
     assert (before, "crashed" in crashed, after) == ("fine", True, "fine")
     assert sandbox.run(os.getpid, [()]) != [os.getpid()]
+
+
+def test_an_earlier_calibration_sent_again_is_the_way_back_to_it(api):
+    api.plant()
+    location = api.scan("T1", NOON, 8)
+    for image, height_cm in ((frame(None), 8), (deeper(frame(None), 10), 9), (frame(None), 8)):
+        api.calibrate(image=image, valid_from=at("2025-04-01"))
+        assert state(api, location)["height_cm"] == about(height_cm)
+
+
+def test_a_planting_moved_to_another_tray_takes_up_that_trays_scans(ready):
+    ready.plant("T2", "2025-03-01", discarded_on="2025-03-02")
+    ready.scan("T2", NOON, 8)
+    ready.night("2025-04-10")
+    ready.ok("PATCH", "/trays/T1/plantings/2025-04-01", {"tray_id": "T2"})
+    ready.night("2025-04-10")
+    assert ready.days("T2")["2025-04-10"]["height_cm"] == about(8)
+
+
+def test_a_frames_place_keeps_what_it_leaves_out_in_any_order_of_arrival(ready):
+    def places():
+        return [(row["x_m"], row["zone"]) for row in ready.ok("GET", "/trays/T1/placements")][::-1]
+
+    ready.scan("T1", at("2025-04-10"), 8, x_m=1, y_m=1, zone="north")
+    ready.scan("T1", at("2025-04-12"), 8, zone="north")
+    ready.scan("T1", at("2025-04-11"), 8, zone="south")
+    last = ready.scan("T1", at("2025-04-13"), 8, x_m=2, y_m=1)
+    assert places() == [(1, "north"), (1, "south"), (1, "north"), (2, "north")]
+    ready.ok("DELETE", last)
+    ready.ok("PATCH", last, {"tray_id": "T1"})
+    assert ready.ok("PATCH", f"/trays/T1/placements/{at('2025-04-13')}", {"x_m": 2.5})["zone"] == "north"
+    assert places()[-1] == (2.5, "north")
+
+
+def test_a_frames_other_place_or_misspelt_parameter_is_not_dropped(ready):
+    ready.scan("T1", NOON, 8, x_m=1, y_m=1)
+    for status, query, said in (
+        (409, {"x_m": 5, "y_m": 1}, "x_m 1.0, not 5.0"),
+        (422, {"zon": "a"}, "?zon="),
+    ):
+        call = {"params": WHERE | query, "content": frame(8), "headers": PNG}
+        assert said in ready.refused(status, "POST", "/trays/T1/frames", **call)
+
+
+def test_a_late_scan_from_long_before_the_harvest_still_shows_up_the_stubble(ready):
+    ready.scan("T1", at("2025-04-25"), 3)
+    ready.ok("POST", "/harvests", [{"tray_id": "T1", "harvested_on": "2025-04-25"}])
+    ready.night("2025-04-25")
+    ready.scan("T1", at("2025-04-19"), 12)
+    ready.night("2025-04-25")
+    assert list(ready.days()) == ["2025-04-19"]

@@ -134,3 +134,35 @@ def test_a_variety_named_as_a_formula_stays_text_in_a_csv(api):
     api.ok("PUT", "/varieties/=1+1", {"days_to_harvest": 24})
     assert api.ok("GET", "/varieties")[0]["name"] == "=1+1"
     assert "'=1+1" in api.get("/varieties", headers={"Accept": "text/csv"}).text
+
+
+@pytest.mark.parametrize("regrows", [True, False])
+def test_a_harvest_beside_a_second_cut_that_was_entered_first_can_be_sent_twice(api, regrows):
+    api.plant()
+    api.plant(transplanted_on="2025-04-25", cut_number=2)
+    assert [api.ok("POST", "/harvests", [{**CUT, "regrows": regrows}])["inserted"] for _ in "12"] == [1, 0]
+    assert history(api, "cut_number") == [(None,), (2,)]
+
+
+def test_regrowth_follows_a_harvest_date_that_is_corrected_on_the_planting(api):
+    api.plant()
+    api.ok("POST", "/harvests", [{**CUT, "regrows": True}])
+    api.ok("PATCH", "/trays/T1/plantings/2025-04-01", {"harvested_on": "2025-04-23"})
+    assert history(api, "transplanted_on") == [("2025-04-01",), ("2025-04-23",)]
+
+
+def test_a_plan_and_what_the_api_shows_after_its_harvest_are_both_duplicates(api):
+    api.plant(cut_height_cm=3)
+    for cut_height_cm in (4, None):
+        api.ok("POST", "/harvests", [CUT])
+        api.ok("PATCH", "/trays/T1/harvests/2025-04-25", {"cut_height_cm": cut_height_cm})
+        rows = [{**OAK, "cut_height_cm": 3}, *api.ok("GET", "/trays/T1/plantings")]
+        assert api.ok("POST", "/plantings", rows) == {"inserted": 0, "duplicates": 2}
+
+
+def test_the_harvest_of_a_planting_never_entered_does_not_pass_for_a_correction(api):
+    api.plant()
+    api.ok("POST", "/harvests", [CUT])
+    assert "add the planting" in api.refused(
+        409, "POST", "/harvests", [{**CUT, "harvested_on": "2025-05-20"}]
+    )

@@ -43,6 +43,7 @@ MAY = {
         "GET /calibrations/{}",
         "GET /trays/{}/forecast",
         "GET /trays/{}/days",
+        "DELETE /trays/{}/days",
         "GET /trays/{}/forecasts",
         "GET /trays/{}/what-if",
         "GET /batches/{}/{}/what-if",

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 from app.db.copy import copy_in
 from app.db.engine import driver
 from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON
-from app.placements.queries import zone_at
+from app.placements.queries import position_at, zone_at
 from app.planning.tables import standings
 
 RECENT_DAYS = 60
@@ -38,7 +38,8 @@ _CROPS = f"""
           FROM plantings) p
     JOIN trays t ON t.key = p.tray_key
     JOIN varieties v ON v.key = p.variety_key
-    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id AND as_of <= :day
+    LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id
+                       AND as_of BETWEEN p.transplanted_on AND :day
                        ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
     LEFT JOIN variety_medians m
         ON m.run_id = COALESCE(f.run_id, {LATEST_RUN}) AND m.variety_key = p.variety_key"""
@@ -112,8 +113,7 @@ def tray_details(db: Connection, planting_ids: list[int], *, now: datetime, time
                s.batch_height_cm, COALESCE(s.lagging, false) AS lagging, s.dli
         FROM plantings p
         LEFT JOIN standings s ON s.planting_id = p.id
-        LEFT JOIN LATERAL (SELECT x_m, y_m FROM placements WHERE tray_key = p.tray_key AND placed_at <= :now
-                           ORDER BY placed_at DESC LIMIT 1) place ON true
+        LEFT JOIN LATERAL {position_at("p.tray_key", ":now")} place ON true
         LEFT JOIN LATERAL (
             SELECT taken_at, height_cm FROM frames
             WHERE tray_key = p.tray_key AND height_cm IS NOT NULL AND taken_at >=

@@ -36,7 +36,7 @@ def serve_demo(listener: socket.socket, *, trays: int, seed: int, progress: Call
     # A home and a database of its own, whatever the environment says, so that no real site is touched.
     with TemporaryDirectory(prefix="traycast-demo-", dir="/tmp") as home:
         Path(home).chmod(0o711)
-        settings = Settings(home=Path(home), database_url=None, webhook_url=None)
+        settings = Settings(home=Path(home), database_url=None, webhook_url=None, log_level="warning")
         init_site(settings, Site(greenhouse.timezone, greenhouse.latitude, greenhouse.longitude))
         with (
             open_store(settings) as store,

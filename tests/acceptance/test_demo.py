@@ -13,7 +13,7 @@ from tests.processes import eventually, is_running
 
 def test_the_demo_opens_signed_in_on_a_working_greenhouse_and_leaves_nothing_behind(traycast):
     traycast.environment["TRAYCAST_DATABASE_URL"] = "postgresql://nobody@/real_site?host=/nonexistent"
-    demo = traycast.start("demo", "--port", 0, "--trays", 480)
+    demo = traycast.start("demo", "--port", 0)
     home = Path(traycast.printed(demo, r"TRAYCAST_HOME=(\S+)\.")[1])
     _, _, authorization, url = shlex.split(traycast.printed(demo, r"curl .*")[0])
     name, value = authorization.split(": ")

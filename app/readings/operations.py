@@ -68,7 +68,8 @@ def _check(
     good, good_numbers, errors = [], [], {}
     for number, row in zip(numbers, rows, strict=True):
         get = row.get
-        moment, zone, x_m, y_m = row["measured_at"], get("zone"), get("x_m"), get("y_m")
+        # Asking pydantic's time zones for their offset is slow, so it is done only here.
+        moment, zone, x_m, y_m = row["measured_at"].astimezone(UTC), get("zone"), get("x_m"), get("y_m")
         par, temp, humidity, led = get("par_umol"), get("temp_c"), get("humidity_pct"), get("led_pct")
         if moment > latest:
             errors[number] = ahead_of_clock("measured_at", moment)

@@ -32,7 +32,7 @@ UNIT = Widths(_everywhere(1), _everywhere(1))
 def calibrate(errors: pl.DataFrame, earlier: Widths | None) -> Widths:
     """`errors` holds forecasts made with UNIT widths against what happened, as `checks.check` gives them.
 
-    A few weeks hold few spells of weather, so the `earlier` model's widths count for half.
+    A few weeks hold few spells of weather, so the `earlier` model's widths count as three weeks more.
     """
     prior = earlier or Widths()
     at_leads = [_at_lead(errors.filter(pl.col("lead") == lead), prior, int(lead)) for lead in CHECKED_LEADS]
@@ -40,7 +40,9 @@ def calibrate(errors: pl.DataFrame, earlier: Widths | None) -> Widths:
         np.interp(LEADS, CHECKED_LEADS, values).astype(np.float32) for values in zip(*at_leads, strict=True)
     ]
     if earlier:
-        found = [(new + old) / 2 for new, old in zip(found, vars(earlier).values(), strict=True)]
+        days = [errors.filter(pl.col("lead") == lead)["day"].n_unique() for lead in CHECKED_LEADS]
+        weight = np.interp(LEADS, CHECKED_LEADS, [count / (count + 21) for count in days]).astype(np.float32)
+        found = [old + weight * (new - old) for new, old in zip(found, vars(earlier).values(), strict=True)]
     return Widths(*found)
 
 

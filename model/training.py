@@ -59,7 +59,6 @@ def train(
 
     progress("calibrating the intervals on the days after")
     errors = check(timeline, candidate, after=split)
-    widths = calibrate(errors, current.widths if current else None)
     anchor_errors = check(timeline, statistics, after=split)
     scores = _scores(errors) | _scores(anchor_errors, "anchor_")
     sane = _ratio(scores, "anchor_") <= _SANE
@@ -72,7 +71,9 @@ def train(
             caught_up = known_on(since)
             candidate = _teach(caught_up, learn_statistics(caught_up), start=candidate, effort=0.25)
         scores |= _scores(check(timeline, candidate, after=since).filter("harvest"), "new_")
-        scores |= _scores(check(timeline, current.knowledge, after=since).filter("harvest"), "current_")
+        served = check(timeline, current.knowledge, after=since)
+        scores |= _scores(served.filter("harvest"), "current_")
+        errors = _as_served(errors, served.filter(pl.col("day") - pl.col("lead") >= since))
         if _ratio(scores, "current_", "new_") <= 1:
             reason = "it did no worse than the current model on recent harvests"
         else:
@@ -82,7 +83,7 @@ def train(
             )
 
     progress(f"learning from the days up to {as_of}")
-    knowledge = learn_statistics(timeline)
+    knowledge, widths = learn_statistics(timeline), calibrate(errors, current.widths if current else None)
     if sane:
         knowledge = _teach(timeline, knowledge, start=candidate, effort=0.65 if candidate.members else 1)
         sane = all(np.isfinite(values).all() for member in knowledge.members for values in member.values())
@@ -119,6 +120,12 @@ def _split(timeline: Timeline) -> int:
 
 def _harvests_after(timeline: Timeline, day: int) -> int:
     return int((timeline.harvested & (timeline.ended > day)).sum())
+
+
+def _as_served(errors: pl.DataFrame, served: pl.DataFrame) -> pl.DataFrame:
+    """At each lead with enough harvests, a finished model's errors, which a half-taught one overstates."""
+    served = served.filter(pl.col("harvest").sum().over("lead") >= _JUDGED_HARVESTS)
+    return pl.concat([served, errors.join(served, "lead", "anti", maintain_order="left")])
 
 
 def _scores(errors: pl.DataFrame, prefix: str = "") -> dict[str, float]:

@@ -45,7 +45,7 @@ def add_pages(app: FastAPI) -> None:
             return RedirectResponse(link("sign-in", next=back if request.method == "GET" else None), 303)
         # The API has already decided what each error means, and what may be said about it.
         answer = await cast(Awaitable[Response], app.exception_handlers[Exception](request, error))
-        status, detail = answer.status_code, json.loads(answer.body)["detail"]
+        status, detail = answer.status_code, json.loads(bytes(answer.body))["detail"]
         if isinstance(error, HTTPException):
             detail = error.detail if status == 400 else "there is no page at this address"
         title = _TITLES.get(status, "That did not work")

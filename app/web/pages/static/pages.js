@@ -1,12 +1,14 @@
 // What every page does: values under the pointer, asking before an undo, and the count of alerts.
 
 const tip = document.querySelector("#tip");
+let shownAt;
 
 function showTip(event) {
   const text = event.target.closest?.("[data-tip]")?.dataset.tip;
   tip.hidden = !text;
   if (!text) return;
   tip.textContent = text;
+  shownAt = scrollY;
   tip.style.left = "0"; // measured where it has room, or it would wrap at the edge
   const { width, height } = tip.getBoundingClientRect();
   const above = event.clientY - height - 12;
@@ -16,7 +18,8 @@ function showTip(event) {
 
 addEventListener("pointermove", showTip);
 addEventListener("pointerdown", showTip);
-addEventListener("scroll", () => (tip.hidden = true), true);
+// A scroll is reported a frame late, and must not hide a tip that was shown after it.
+addEventListener("scroll", ({ target }) => (tip.hidden ||= target !== document || scrollY !== shownAt), true);
 
 document.querySelector("[data-back]")?.addEventListener("click", () => history.back());
 

@@ -4,8 +4,9 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection, text
 
+from app.db.copy import read_binary
 from app.forecasts.queries import PLANNED_HARVEST_ON
-from app.planning.queries import GROWING, LATEST_RUN, read_binary
+from app.planning.queries import GROWING, LATEST_RUN
 from model.limits import MAX_AGE_DAYS
 
 _CURRENT = f"{GROWING} AND p.transplanted_on >= CAST(:day AS date) - {MAX_AGE_DAYS}"

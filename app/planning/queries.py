@@ -4,8 +4,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection, text
 
-from app.db.copy import copy_in
-from app.db.engine import driver
+from app.db.copy import copy_in, read_binary
 from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON
 from app.placements.queries import position_at, zone_at
 from app.planning.tables import standings
@@ -13,18 +12,6 @@ from app.planning.tables import standings
 RECENT_DAYS = 60
 LATEST_RUN = "(SELECT id FROM runs WHERE as_of <= :day ORDER BY as_of DESC, id DESC LIMIT 1)"
 
-# By Postgres's number for the type.
-_DTYPES: dict[int, pl.DataType | type[pl.DataType]] = {
-    16: pl.Boolean,
-    17: pl.Binary,
-    20: pl.Int64,
-    23: pl.Int32,
-    25: pl.String,
-    701: pl.Float64,
-    1016: pl.List(pl.Int64),
-    1082: pl.Date,
-    1184: pl.Datetime("us", "UTC"),
-}
 # A planting that the next one replaced was most likely cut that day, though nobody recorded it.
 _CROPS = f"""
     SELECT p.id, t.name AS tray_id, v.name AS variety, p.variety_key, p.transplanted_on,
@@ -46,16 +33,6 @@ _CROPS = f"""
 # A harvest or discard may be dated tomorrow by a clock that is ahead. It has happened all the same.
 GROWING = """(p.ended_on IS NULL OR p.ended_on > :day) AND p.transplanted_on <= :day
              AND p.harvested_on IS NULL AND p.discarded_on IS NULL"""
-
-
-def read_binary(db: Connection, query: str, **parameters: object) -> pl.DataFrame:
-    """Like `read_rows`, for results with curves, which as text are twice the size and slow to decode."""
-    sql = str(text(query).compile(dialect=db.dialect))
-    # Not prepared: which rows a date selects decides the plan.
-    cursor = driver(db).execute(sql.encode(), parameters, binary=True, prepare=False)
-    schema = {column.name: _DTYPES[column.type_code] for column in cursor.description or ()}
-    columns = zip(*cursor.fetchall(), strict=True)
-    return pl.DataFrame(dict(zip(schema, columns, strict=False)) or None, schema=schema)
 
 
 def plan_crops(

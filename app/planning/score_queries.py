@@ -5,9 +5,9 @@ from datetime import date
 import polars as pl
 from sqlalchemy import Connection, text
 
-from app.db.copy import copy_in
+from app.db.copy import copy_in, read_binary
 from app.forecasts.reading import LEAD_DAYS
-from app.planning.queries import read_binary, still_planted
+from app.planning.queries import still_planted
 from app.planning.tables import PREDICTED, scores
 
 # After a missed night the planner promised on the one before, so that is scored.

@@ -1,5 +1,6 @@
 """A frame of an empty tray becomes a calibration: the tray's plane, its outline and the camera's noise."""
 
+import math
 import threading
 
 import numpy as np
@@ -16,6 +17,7 @@ from ingest.depth.refusal import Refusal
 DISTANCES_M = (0.3, 5.0)
 MAX_TILT_DEG = 25
 
+_SAME_TILT = 0.002  # radians
 _SEEDING = threading.Lock()  # Open3D has one random generator a process
 
 
@@ -32,14 +34,18 @@ def calibrate(depth: NDArray[np.uint16], camera: Camera, region: Region | None =
     if region:
         crop = region
     else:
-        try:
-            crop = _outline(points, rays, tray, plane, camera)
-        except Refusal:  # plants hide the outline, and are the better reason
-            check_is_even(_heights(points, plane), tray, plane, camera, on_raft=False)
-            raise
-        tray = _inside(crop, rays, plane)
-        _check_depths(depth_m[tray], camera)
-        plane = _refine(plane, points[tray])
+        # The first plane may lean on a rim or a neighbour, and an outline holds only for its own plane.
+        for _ in range(3):
+            try:
+                crop = _outline(points, rays, tray, plane, camera)
+            except Refusal:  # plants hide the outline, and are the better reason
+                check_is_even(_heights(points, plane), tray, plane, camera, on_raft=False)
+                raise
+            tray = _inside(crop, rays, plane)
+            _check_depths(depth_m[tray], camera)
+            first, plane = plane, _refine(plane, points[tray])
+            if math.dist(first.down, plane.down) < _SAME_TILT:
+                break
 
     heights_m = _heights(points, plane)
     check_is_empty(heights_m, tray, plane, camera, on_raft=region is not None)

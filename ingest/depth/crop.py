@@ -25,7 +25,7 @@ _PIECES = 10  # of a side
 _TURNS = np.radians(np.arange(-10.0, 10.5))
 _OFFSETS_M = _BIN_M * np.arange(-_REACH, _REACH + 1)
 _SEEN, _SEEN_IN_PAIR = 0.25, 0.13
-_MARGIN_M, _CLEAR_OF_RIM_M = 0.004, 0.012
+_MARGIN_M, _NEAR_RIM_M = 0.002, 0.015
 _LEAST_SIDE_M = 0.08
 _LEANS_IN_M = 0.06
 
@@ -48,8 +48,9 @@ class Crop:
         x, y = a * fall - self.centre_m[0], b * fall - self.centre_m[1]
         return np.add(cos * x, sin * y), np.subtract(cos * y, sin * x)
 
-    def holds(self, x: Floats, y: Floats) -> Flags:
-        return (x > self.low_m[0]) & (x < self.high_m[0]) & (y > self.low_m[1]) & (y < self.high_m[1])
+    def holds(self, x: Floats, y: Floats, margin_m: float = 0.0) -> Flags:
+        (left, near), (right, far) = self.low_m, self.high_m
+        return (x > left + margin_m) & (x < right - margin_m) & (y > near + margin_m) & (y < far - margin_m)
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def find_crop(fall: Floats, grid: Grid, outline: Outline, levels: Levels) -> Cro
     askew = 0.0
     if all(offset is None for offset in found):
         turn, askew = 0.0, math.sin(math.radians(PARKING_DEG))
-    margin_m = outline.rim_m + _CLEAR_OF_RIM_M if outline.rim_m else _MARGIN_M
+    margin_m = outline.rim_m + _MARGIN_M
     reach = []
     for side, offset in enumerate(found):
         half, opposite = outline.size_m[side // 2] / 2, found[side ^ 1]
@@ -175,3 +176,14 @@ def strays(x: Floats, y: Floats, fall: Floats, crop: Crop, levels: Levels) -> ND
     foreign = fall < (own[4] - 1.5 * levels.step if own.size > 4 else levels.top)
     leaning = ((outside == beyond) & (foreign & (beyond > 0.03))).sum(axis=1) > 30
     return tall.compress(foreign & (outside[leaning] > -_LEANS_IN_M).any(axis=0))
+
+
+def on_rim(x: Floats, y: Floats, fall: Floats, crop: Crop, levels: Levels) -> NDArray[np.intp]:
+    """Samples of the rim that a slight error in the crop lets in: at a side, and taller than the rest.
+
+    Drawing the whole crop in would lose the border, which is barer than the middle.
+    """
+    tall = np.flatnonzero(fall < levels.top + levels.step)
+    fall, inner = fall.take(tall), crop.holds(x.take(tall), y.take(tall), _NEAR_RIM_M)
+    own = np.sort(fall[inner])
+    return tall.compress(~inner & (fall < (own[2] if own.size > 2 else np.inf)))

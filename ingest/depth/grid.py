@@ -18,7 +18,6 @@ Flags = NDArray[np.bool_]
 NO_DATA = np.float32(100)  # as a fall: deeper than anything real
 LEFT_BAND = 0.06  # of the frame's width, where the two imagers do not overlap
 _NODES_ON_TRAY = 6500
-_PATCH_NODES = 10
 _SEARCHED_M = 0.13  # beyond the calibrated outline, at the top of a crop this tall:
 _TALL_CROP_M = 0.25
 _FEW_PIXELS = ((0, 0), (0, 1), (1, 0), (1, 1))
@@ -53,7 +52,6 @@ class Grid:
     fall_per_unit: Floats
     in_view: Flags
     edge_links: Flags  # [axis, nodes]: where a step to the next node could be a side of the tray
-    patch: NDArray[np.intp]  # which square of nodes each belongs to
     core: NDArray[np.intp]  # a few nodes that show the tray however the robot parks
     agreement: int  # pixels of one sample that differ by no more than this many units show one surface
 
@@ -97,7 +95,6 @@ def lay_grid(camera: Camera, plane: Plane, crop: Outline | Region, pixel_noise_m
             (clear & outer)[:-stride] & clear[stride:] & (position[stride:] > position[:-stride])
         )
     core = np.flatnonzero(in_view & (abs(a - centre[0]) < core_half[0]) & (abs(b - centre[1]) < core_half[1]))
-    row, column = np.divmod(np.arange(a.size), across.size)
     return Grid(
         columns=across.size,
         step_m=step_m,
@@ -107,7 +104,6 @@ def lay_grid(camera: Camera, plane: Plane, crop: Outline | Region, pixel_noise_m
         fall_per_unit=fall_per_unit.astype(np.float32),
         in_view=in_view,
         edge_links=links,
-        patch=(row // _PATCH_NODES) * (across.size // _PATCH_NODES + 1) + column // _PATCH_NODES,
         core=core[:: 1 + core.size // 1500],
         agreement=min(round(3.5 * noise_m / camera.depth_scale_m) + 1, 1500),
     )

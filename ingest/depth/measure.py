@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest.depth.areas import areas, hole_weights, with_shadows
 from ingest.depth.camera import Calibration, Camera, Outline
-from ingest.depth.crop import Crop, Levels, find_crop, strays
-from ingest.depth.deciles import areas, deciles_m, hole_weights
+from ingest.depth.crop import Crop, Levels, find_crop, on_rim, strays
+from ingest.depth.deciles import deciles_m
 from ingest.depth.grid import NO_DATA, Flags, Floats, Grid, lay_grid, sample
 from ingest.depth.refusal import Refusal
 
@@ -19,6 +20,11 @@ NEAREST_M = 0.15  # no RealSense of the D400 family that would hang over a tray 
 
 _LEAST_SAMPLES = 20
 _FEW_HOLES = 50
+_SURELY_SEEN = 0.95  # of the crop: the areas add up only to within a few per cent
+_SUSPECT = 2 / 3  # of the camera's max_height_cm
+_CLEAR_OF_CANOPY_M = 0.1
+# Shares of the view. Less than these may be a tall crop's bare patches, more a neighbour's leaves.
+_CANOPY_ENDS = np.linspace(0.4, 0.96, 29)
 _MOST_NOISE_M = 0.008  # beyond this, an empty tray's spread is its own roughness, which leaves cover
 
 
@@ -63,6 +69,8 @@ def survey(depth: NDArray[np.uint16], calibration: Calibration) -> Survey:
     x, y = crop.positions(grid.a, grid.b, fall)
     on_tray = crop.holds(x, y) & (fall < NO_DATA)
     on_tray[strays(x, y, fall, crop, levels)] = False
+    if outline.rim_m:
+        on_tray[on_rim(x, y, fall, crop, levels)] = False
     return Survey(grid, fall, valid, core, crop, on_tray)
 
 
@@ -77,20 +85,23 @@ def measure(depth: NDArray[np.uint16], calibration: Calibration) -> Scan:
     if nodes.size < _LEAST_SAMPLES:
         raise _no_whole_tray("next to nothing stands in its place")
     heights_m = (1 - seen.fall.take(nodes)) * above_m
-    blocked = heights_m > _ceiling_m((1 - usual_fall) * above_m, calibration.camera)
+    blocked = heights_m > _ceiling_m(heights_m, calibration.camera)
     if np.count_nonzero(blocked) > MAX_BLOCKED * nodes.size:
         raise _in_the_way(float(np.median(heights_m[blocked])), calibration)
     sunken = heights_m < -sunken_m(calibration.sample_noise_m)
     _check_is_whole(seen, nodes[sunken], nodes.size, calibration)
 
-    heights_m[blocked | sunken] = 0
-    area = areas(seen.fall, seen.grid, seen.on_tray)
-    area[blocked] = 0
-    area[sunken] = calibration.sunken_share > 0.002  # a planting hole is bare tray; a gap is not tray
+    shown, shadow = areas(seen.fall, seen.grid, seen.on_tray)
+    shadow[blocked | sunken] = shown[blocked] = 0
+    shown[sunken] = calibration.sunken_share > 0.002  # a planting hole is bare tray; a gap is not tray
     holes = np.flatnonzero(looking & (seen.fall == NO_DATA))
     if holes.size > _FEW_HOLES:
-        area *= hole_weights(seen.grid, nodes, holes)
-    unseen = 0.985 * int(np.count_nonzero(looking)) * usual_fall**2 - float(area.sum())
+        weights = hole_weights(seen.grid, nodes, holes)
+        shown, shadow = shown * weights, shadow * weights
+    fall, area = with_shadows(seen.fall, seen.grid, nodes, shown, shadow)
+    fall[: nodes.size][blocked | sunken] = 1
+    heights_m = (1 - fall) * above_m
+    unseen = _SURELY_SEEN * int(np.count_nonzero(looking)) * usual_fall**2 - float(area.sum())
     if hidden := max(unseen, 0) * _stands_apart(seen, calibration):
         heights_m, area = np.append(heights_m, np.float32(0)), np.append(area, np.float32(hidden))
 
@@ -147,10 +158,18 @@ def _check_is_whole(seen: Survey, sunken: NDArray[np.intp], samples: int, calibr
         raise _no_whole_tray("the gap between two trays runs through its place")
 
 
-def _ceiling_m(usual_m: float, camera: Camera) -> float:
-    """The greatest height that can belong to a crop of this median."""
+def _ceiling_m(heights_m: Floats, camera: Camera) -> float:
+    """The greatest height that can belong to this crop."""
     tallest_m = camera.max_height_cm / 100
-    return min(tallest_m, max(1.3 * usual_m + 0.15, 0.75 * tallest_m))
+    suspect_m = _SUSPECT * tallest_m
+    if heights_m.max() <= suspect_m:
+        return tallest_m
+    heights_m = np.sort(heights_m)
+    ceiling_m = min(tallest_m, max(1.3 * float(heights_m[heights_m.size // 2]) + 0.15, 0.75 * tallest_m))
+    # Plants rise out of the canopy. What stands clear of it, with next to nothing between, is no plant.
+    marks_m = heights_m[(_CANOPY_ENDS * heights_m.size).astype(np.intp)]
+    clear = (np.diff(marks_m) > _CLEAR_OF_CANOPY_M) & (marks_m[1:] > suspect_m)
+    return min(ceiling_m, float((marks_m[1:][clear] - _CLEAR_OF_CANOPY_M / 2).min(initial=np.inf)))
 
 
 def _coverage(seen: Survey, usual_fall: float) -> tuple[Flags, float]:

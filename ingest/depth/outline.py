@@ -101,6 +101,11 @@ def _fitting_pair(opposite: list[list[_Edge]], size_m: float) -> tuple[_Edge, _E
     return None
 
 
+def _narrower(pair: tuple[_Edge, _Edge], size_m: float) -> bool:
+    """Walls closer than a tray's size are its rim or leaves over it. A missing tray's place is wider."""
+    return pair[0].at_m + pair[1].at_m < size_m - 0.015
+
+
 def find_outline(view: View, camera: Camera) -> Outline:
     size = (camera.tray_width_cm / 100, camera.tray_length_cm / 100)
     bin_m = max(_BIN_M, 1.5 * view.above_m / camera.fx)
@@ -122,7 +127,7 @@ def find_outline(view: View, camera: Camera) -> Outline:
     rims = [
         max((side - pair[0].at_m - pair[1].at_m) / 2, 0.0)
         for pair, side in zip(pairs, size, strict=True)
-        if pair and pair[0].rimmed and pair[1].rimmed
+        if pair and all(edge.rimmed or (edge.walled and _narrower(pair, side)) for edge in pair)
     ]
     rim_m = float(np.mean(rims)) if rims else 0.0
 
@@ -150,7 +155,7 @@ def find_outline(view: View, camera: Camera) -> Outline:
             centre[axis] += sign * (edge.at_m + rim_m - size[axis] / 2)
             used.append(edge)
 
-    edges_seen = any(not edge.walled for edge in used)
+    edges_seen = rim_m > 0 or any(not edge.walled for edge in used)
     if not edges_seen:
         _check_is_no_floor(
             view, camera, in_a_hollow=any(edge.walled for edges in chain(*sides) for edge in edges[:1])

@@ -38,6 +38,22 @@ def test_the_plane_and_outline_of_an_empty_tray_are_found(bench, neighbours, abo
     assert found.crop.rim_m == pytest.approx(bench.rim_width_m, abs=0.01)
 
 
+def test_a_rim_with_tall_neighbours_right_against_it_is_a_tray_and_no_hollow():
+    bench = Bench(gap_m=0.024, rim_width_m=0.02, rim_height_m=0.045)
+    found = calibrate(frame(among(0.0, [0.15] * 8, bench, overhang_m=0.02), above_m=1.4), camera(bench))
+    assert found.plane.distance_m == pytest.approx(1.4, abs=0.0005)
+    assert found.crop.centre_m == pytest.approx((0, 0), abs=0.01)
+    assert found.crop.rim_m == pytest.approx(0.02, abs=0.01)
+
+
+@pytest.mark.parametrize("pitch_deg", [-4.7, 4.7])
+def test_a_small_trays_outline_is_right_although_the_camera_aims_at_its_low_rim(pitch_deg):
+    bench = Bench(0.6, 0.4, gap_m=0.04, rim_width_m=0.024, rim_height_m=0.017)
+    scene = among(0.0, [0.08] * 8, bench, overhang_m=0.02)
+    depth = frame(scene, size=(848, 480), above_m=1.49, pitch_deg=pitch_deg, roll_deg=0)
+    assert calibrate(depth, camera(bench, 848, 480)).crop.centre_m == pytest.approx((0, 0), abs=0.01)
+
+
 def test_an_oblong_tray_may_lie_either_way_round():
     found = calibrate(frame(among(0.0, bench=Bench(1.2, 0.8))), camera(Bench(0.8, 1.2)))
     assert found.crop.size_m == pytest.approx((1.2, 0.8))

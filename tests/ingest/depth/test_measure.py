@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ingest.depth.areas import hole_weights
 from ingest.depth.calibrate import calibrate
 from ingest.depth.camera import Camera, parse_region
 from ingest.depth.measure import measure, survey
 from ingest.depth.picture import draw_height_map
 from ingest.depth.refusal import Refusal
-from simulator.scene import CELL_M, Bench, Disc, Parking, Sensor
+from simulator.scene import CELL_M, PERCENTILES, Bench, Disc, Parking, Sensor
 from simulator.scene_trials import CANOPIES, bumpy, random_setup, slab
 from tests.ingest.depth.scenes import BENCH, among, calibration, camera, frame, level, plane
 
@@ -79,6 +80,54 @@ def test_ground_that_plants_hide_still_counts():
     depth = frame(among(BENCH.place(np.float32(0.12) * heads)), size=(848, 480))
     found = calibrate(frame(among(0.0), size=(848, 480)), camera(BENCH, 848, 480))
     assert measure(depth, found).deciles_cm == pytest.approx([0] * 5 + [12] * 5, abs=0.5)
+
+
+def domes(bench, pitch_m, radius_m):
+    """Half spheres in rows, centred on the tray."""
+    y_m, x_m = ((np.arange(n) + 0.5) * CELL_M - bench.gap_m / 2 for n in bench.cells)
+    out_m = np.hypot(x_m % pitch_m - pitch_m / 2, y_m[:, None] % pitch_m - pitch_m / 2)
+    return np.sqrt(np.maximum(radius_m**2 - out_m**2, 0)).astype(np.float32)
+
+
+@pytest.mark.parametrize("bench", [BENCH, Bench(rim_width_m=0.012, rim_height_m=0.03)], ids=["plain", "rim"])
+def test_half_spheres_keep_their_hidden_shoulders_and_their_bare_border(bench):
+    found = calibrate(frame(among(0.0, bench=bench), size=(848, 480)), camera(bench, 848, 480))
+    scene = among(bench.place(domes(bench, 0.2, 0.09)), bench=bench)  # no decile at their sheer foot
+    # Above a height h, 25 half spheres of radius r cover 25π(r² − h²).
+    area_m2 = (1 - 2 * bench.rim_width_m) ** 2
+    squares = 0.09**2 - (1 - np.array(PERCENTILES) / 100) * area_m2 / (25 * np.pi)
+    scan = measure(frame(scene, Parking(0.04, -0.03, 3), size=(848, 480)), found)
+    assert is_right(scan, 100 * np.sqrt(np.maximum(squares, 0)))
+
+
+def test_noise_on_bare_tray_does_not_pass_for_plants():
+    sensor, place = Sensor(noise_at_1m=0.004), level(BENCH, 0.0)
+    place[8:-8, 8:122] = 0.05  # 46 % of the tray
+    found = calibrate(frame(among(0.0), sensor=sensor), camera())
+    scan = measure(frame(among(place), sensor=sensor, seed=1), found)
+    assert scan.deciles_cm[:5] == pytest.approx([0] * 5, abs=0.2)
+
+
+def test_a_hole_counts_for_the_samples_beside_it():
+    found = calibration()
+    grid = survey(frame(among(0.0)), found).grid
+    row, column = np.divmod(np.arange(grid.a.size), grid.columns)
+    hole = (abs(row - 40) <= 3) & (abs(column - 50) <= 3)
+    extra = hole_weights(grid, np.flatnonzero(~hole), np.flatnonzero(hole)) - 1
+    assert extra.sum() == pytest.approx(49)
+    assert not extra[np.maximum(abs(row - 40), abs(column - 50))[~hole] > 8].any()
+
+
+def test_a_low_box_that_stands_clear_of_the_crop_is_in_the_way():
+    box = Disc(0.1, 0, 0.32, 0.15)
+    with pytest.raises(Refusal, match="in the way, 32 cm"):
+        measure(frame(replace(among(0.18), other_discs=(box,))), calibration())
+
+
+def test_a_tall_crop_with_a_bare_patch_is_not_in_the_way():
+    place = level(BENCH, 0.32)
+    place[90:170, 90:170] = 0
+    assert measure(frame(among(place)), calibration()).height_cm == pytest.approx(32, abs=0.2)
 
 
 def test_a_canopy_of_loose_leaves_is_measured_by_its_top():

@@ -7,12 +7,13 @@ values are copies: every night holds curves of that one run, and earlier plantin
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from datetime import timedelta
 from functools import partial
 from statistics import median
+from typing import Any
 from urllib.parse import quote
 
+import httpx
 from sqlalchemy import text
 
 from app.demo.history import load_history
@@ -20,6 +21,7 @@ from app.night import run_night
 from app.planning.nightly import after_run
 from app.planning.trays import growing_trays
 from app.store import Store
+from app.web.pages.links import link
 from bench.harness import SITE, Bench, new_site, report, seconds_of
 from ingest.columns import CLIMATE, DECILES
 from simulator.greenhouse import simulate
@@ -96,10 +98,14 @@ def fill_desk(
         db.execute(text("VACUUM ANALYZE"))
 
 
-def _paths(store: Store) -> list[str]:
+def _half_grown(store: Store) -> tuple[Any, ...]:
     with store.glance() as db:
         trays = growing_trays(db, site=store.site).filter(age_days=15)
-    tray, variety, start = trays.select("tray_id", "variety", "transplanted_on").row(0)
+    return trays.select("tray_id", "variety", "transplanted_on").row(0)
+
+
+def _paths(store: Store) -> list[str]:
+    tray, variety, start = _half_grown(store)
     today = store.site.today()
     question = f"what-if?on={today + timedelta(days=7)}&cut_height_cm=4&height_cm=15&mass_g=1500"
     return [
@@ -115,10 +121,30 @@ def _paths(store: Store) -> list[str]:
     ]
 
 
+def _pages(store: Store) -> list[str]:
+    tray, variety, start = _half_grown(store)
+    on = store.site.today() + timedelta(days=5)
+    return [
+        *map(link, ("plan", "floor.json", "trays", "record", "accuracy", "alerts")),
+        link("day", on=on),
+        link("tray", id=tray, harvest_on=on, height_cm=15),
+        link("batch", variety=variety, transplanted_on=start, harvest_on=on),
+    ]
+
+
 def time_desk(bench: Bench) -> None:
-    with bench.serving("--api-only") as port, closing(bench.client(port)) as client:
-        for path in _paths(bench.store):
-            first, *rest = (1000 * seconds_of(partial(client.call, "GET", path)) for _ in range(1 + _CALLS))
+    headers = {"Authorization": f"Bearer {bench.token}"}
+    with (
+        bench.serving("--api-only") as port,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False) as browser,
+    ):
+
+        def fetch(path: str) -> None:
+            browser.get(path).raise_for_status()
+
+        browser.get(link("sign-in", token=bench.token))
+        for path in (*_paths(bench.store), *_pages(bench.store)):
+            first, *rest = (1000 * seconds_of(partial(fetch, path)) for _ in range(1 + _CALLS))
             figure = f"median {median(rest):.0f} ms, slowest {max(rest):.0f} ms, first {first:.0f} ms"
             report(path, figure, target=f"under {_TARGET_MS} ms", met=median(rest) < _TARGET_MS)
     with bench.store.engine.begin() as db:

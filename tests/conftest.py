@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 from sqlalchemy import text
 
-from app.db.engine import libpq_url, open_database
+from app.db.engine import libpq_url, make_engine, open_database
 from app.jobs.sandbox import Sandbox
 from app.settings import Settings
 from app.site.operations import init_site
@@ -51,6 +51,10 @@ def new_database():
 def store(new_database, tmp_path):
     with open_store(Settings(home=tmp_path, database_url=new_database(site=True))) as store:
         yield store
+    # Dropped while its pages are still only in memory, so that they never cost a write.
+    with make_engine(store.engine.url.set(database="postgres"), autocommit=True).connect() as db:
+        db.execute(text(f"DROP DATABASE {store.engine.url.database} WITH (FORCE)"))
+        db.invalidate()
 
 
 @pytest.fixture(scope="session")

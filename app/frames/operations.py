@@ -107,7 +107,7 @@ def scan_spans(db: Connection, frames: Sequence[RowMapping], *, site: Site) -> l
     """A scan makes its own day's height, and helps to judge the next few days' and the harvest day's."""
     days = [site.date_of(frame["taken_at"]) for frame in frames]
     endings = endings_after(db, [frame["tray_key"] for frame in frames], days)
-    return [(day, day + timedelta(days=LOOKBACK_DAYS)) for day in days] + [(day, day) for day in endings]
+    return [*((day, day + timedelta(days=LOOKBACK_DAYS)) for day in days), *((day, day) for day in endings)]
 
 
 def _place(db: Connection, frame: RowMapping, place: Place, *, site: Site) -> list[Span]:

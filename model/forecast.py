@@ -116,10 +116,13 @@ class Curves:
     def at(self, lead_days: NDArray[Any], cut_height_cm: Floats) -> tuple[Band, Band]:
         """Height in cm and mass in g at leads [n, k]. A NaN cut height [n] means the assumed one."""
         height, height_width, standing, mass_width, _, _ = self._series(lead_days)
-        mass, factor = self._cut(standing, height, cut_height_cm), np.exp(mass_width)
+        tallest = height + height_width
+        mass, if_tallest = self._cut(standing, np.array([height, tallest]), cut_height_cm)
+        factor = np.exp(mass_width)
         return (
-            Band(height, np.maximum(height - height_width, 0), height + height_width),
-            Band(mass, mass / factor, mass * factor),
+            Band(height, np.maximum(height - height_width, 0), tallest),
+            # A canopy expected just under the blade gives nothing, but may well turn out above it.
+            Band(mass, mass / factor, np.maximum(mass * factor, if_tallest)),
         )
 
     def total_mass_g(

@@ -83,3 +83,10 @@ def test_stored_forecasts_need_only_numpy_and_training_loads_torch_late():
         "import model.training; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_canopy_just_under_the_blade_may_still_yield():
+    curves = Curves.build(1, taper=1, height_cm=2.5, height_width_cm=1.5, standing_g=400, mass_width=0.2)
+    _, mass = curves.at(np.array([[5]]), np.array([3.0]))
+    # At 4 cm, a quarter of the canopy is above a cut of 3.
+    assert (mass.value[0, 0], mass.high[0, 0]) == pytest.approx((0, 100), abs=0.01)

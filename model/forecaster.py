@@ -139,7 +139,7 @@ def _notes(outlook: Outlook, growing: Ints, last_scan: Ints) -> pl.Series:
         f"no forecast after {MAX_AGE_DAYS} days of growth; record its harvest or discard": forgotten,
         "no tray has been scanned yet, so height is unknown": not scans,
         "this planting has no scan yet, so its height is that of others of its age": scans & (last_scan < 0),
-        "no model is trained yet, so this follows the scans so far": scans and not knowledge.members,
+        "too little history to learn from, so this follows the scans so far": scans and not knowledge.members,
         "no harvest has been weighed yet, so mass is unknown": not weighs,
         "the model has no mass of this variety yet, so it starts from the site's average": weighs
         & (harvests == 0),

@@ -3,40 +3,54 @@
 import numpy as np
 import polars as pl
 
-from model.forecast import Floats
+from model.forecast import Floats, Ints
 
-# A variety's own rate counts as much as the site's once it has this many endings behind it.
-_ENDINGS_TO_TRUST = 200
+# A variety's own rate at an age counts as much as the site's once this many of its trays have reached it.
+_TRAYS_TO_TRUST = 200
+# Or one forgotten tray, thrown out at an age that no other reached, would make a rate of 100 %.
+_FEWEST_AT_RISK = 10
 
 
-def discard_chances(endings: pl.DataFrame, variety_key: pl.Series, age_days: Floats) -> Floats:
-    """For each tray, the share discarded among the recent plantings that outlived its age."""
-    ended, discarded = _outliving(endings, age_days)
-    site_rate = discarded / np.maximum(ended, 1)
-    chances: Floats = site_rate.copy()
-    for (key,), of_variety in endings.partition_by("variety_key", as_dict=True).items():
-        own = (variety_key == key).to_numpy()
-        ended, discarded = _outliving(of_variety, age_days[own])
-        chances[own] = (discarded + _ENDINGS_TO_TRUST * site_rate[own]) / (ended + _ENDINGS_TO_TRUST)
+def discard_chances(lives: pl.DataFrame, variety_key: pl.Series, first_age: Ints, last_age: Ints) -> Floats:
+    """Each tray's chance of being discarded from the one age to the other, by Kaplan and Meier's estimate.
+
+    `lives` are from `queries.recent_lives`. The trays still growing are among them: discards end sooner than
+    harvests, so the ended ones alone would overstate the rate on a site that is new or filling up.
+    """
+    ages = int(last_age.max(initial=0)) + 1
+    at_risk, discarded = _by_age(lives, ages)
+    site_rate = discarded / np.maximum(at_risk, _FEWEST_AT_RISK)
+    chances = np.zeros(len(variety_key))
+    for key in variety_key.unique():
+        at_risk, discarded = _by_age(lives.filter(variety_key=key), ages)
+        rate = (discarded + _TRAYS_TO_TRUST * site_rate) / (at_risk + _TRAYS_TO_TRUST)
+        log_kept = np.pad(np.log(np.maximum(1 - rate, 1e-12)).cumsum(), (1, 0))
+        own = (variety_key == key).to_numpy() & (first_age <= last_age)
+        chances[own] = 1 - np.exp(log_kept[last_age[own] + 1] - log_kept[first_age[own]])
     return chances
 
 
-def _outliving(endings: pl.DataFrame, age_days: Floats) -> Floats:
-    """How many ended later than each age, and how many of those were discarded."""
-    ages, *counts = endings.select("age_days", "ended", "discarded").sort("age_days").to_numpy().T
-    from_here = np.pad(np.cumsum(np.array(counts, float)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
-    return from_here[:, np.searchsorted(ages, age_days, side="right")]
+def _by_age(lives: pl.DataFrame, ages: int) -> tuple[Floats, Floats]:
+    """How many trays were seen at each age, and how many of those were discarded at it."""
+    first, last, trays, discarded = (
+        lives[name].to_numpy() for name in ("first_age", "last_age", "trays", "discarded")
+    )
+
+    def count(age: Ints, weights: Ints) -> Floats:
+        return np.bincount(age, weights, ages)[:ages].astype(float)
+
+    return (count(first, trays) - count(last + 1, trays)).cumsum(), count(last, discarded)
 
 
-def clumping(endings: pl.DataFrame) -> float:
+def clumping(lives: pl.DataFrame) -> float:
     """The correlation between the fates of two trays in a batch: 0 if each goes alone, 1 if all or none do.
 
     It comes from how often both of a pair were discarded, plus the doubt about the rate itself.
     """
-    batches = endings.group_by("variety_key", "transplanted_on").agg(pl.sum("ended", "discarded"))
-    ended, discarded = batches.select("ended", "discarded").to_numpy().T.astype(float)
-    rate, pairs = discarded.sum() / max(ended.sum(), 1), (ended * (ended - 1)).sum()
-    doubt = 1 / (ended.sum() + 2)
+    batches = lives.group_by("variety_key", "transplanted_on").agg(pl.sum("trays", "discarded"))
+    trays, discarded = batches.select("trays", "discarded").to_numpy().T.astype(float)
+    rate, pairs = discarded.sum() / max(trays.sum(), 1), (trays * (trays - 1)).sum()
+    doubt = 1 / (trays.sum() + 2)
     if not pairs or rate in (0, 1):
         return float(doubt)
     both = (discarded * (discarded - 1)).sum() / pairs

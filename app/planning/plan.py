@@ -85,8 +85,8 @@ def harvest_plan(
     rows = rows.sort("date", pl.col("variety").str.to_lowercase(), "variety")
     rows, row = _summed(crops, curves, rows)
     rows = rows.join(orders, on=["date", "variety"], how="left", maintain_order="left")
-    endings = queries.recent_endings(db, day=day, as_of=night or day)
-    rows = _against_orders(rows, _supply(crops, curves, row, rows.height, endings))
+    lives = queries.recent_lives(db, day=day, as_of=night or day)
+    rows = _against_orders(rows, _supply(crops, curves, row, rows.height, lives, morning=morning))
     shown = ("trays", "trays_without_forecast", "mass_kg")
     days, _ = _summed(crops, curves, rows.select("date").unique(maintain_order=True))
     total, _ = _summed(crops.with_columns(date=first), curves, pl.DataFrame({"date": [first]}))
@@ -142,20 +142,26 @@ def _summed(crops: pl.DataFrame, curves: Curves, rows: pl.DataFrame) -> tuple[pl
     return rows.with_columns(mass_kg=interval(mass, 3)), row.to_numpy()
 
 
-def _supply(crops: pl.DataFrame, curves: Curves, row: Ints, rows: int, endings: pl.DataFrame) -> Supply:
+def _supply(
+    crops: pl.DataFrame, curves: Curves, row: Ints, rows: int, lives: pl.DataFrame, *, morning: date
+) -> Supply:
     packout = numbers(crops, pl.col("packout_pct").fill_null(100) / 100)
-    age_days = numbers(crops, (pl.col("as_of") - pl.col("transplanted_on")).dt.total_days())
-    chances = discard_chances(endings, crops["variety_key"], age_days) * ~crops["cut"].to_numpy()
     mass_g = np.nan_to_num(
         numbers(crops, pl.when(_FORECAST_ON.is_not_null()).then(pl.col("mass_g").struct[0]))
     )
+    start = pl.col("transplanted_on")
+    ages = crops.select(
+        today=(morning - start).dt.total_days().clip(0),
+        harvest=pl.when(~pl.col("cut")).then(_FORECAST_ON - start).dt.total_days().fill_null(-1),
+    )
+    chances = discard_chances(lives, crops["variety_key"], *ages.to_numpy().T)
     standing = total_kg(crops, curves, _FORECAST_ON, row, rows, share=packout)
     return Supply.of(
         certain=np.bincount(row, np.nan_to_num(numbers(crops, _WEIGHED)) * packout, rows) / 1000,
         standing=standing,
         trays=np.bincount(row[mass_g > 0], minlength=rows),
         loss=np.bincount(row, chances * mass_g, rows) / np.maximum(np.bincount(row, mass_g, rows), 1e-9),
-        clumping=clumping(endings),
+        clumping=clumping(lives),
     )
 
 

@@ -114,12 +114,14 @@ def usual_harvests(db: Connection, *, day: date) -> pl.DataFrame:
     return read_binary(db, query, day=day)
 
 
-def recent_endings(db: Connection, *, day: date, as_of: date) -> pl.DataFrame:
-    """How many trays of each batch ended at each age, and how many of those were discarded."""
+def recent_lives(db: Connection, *, day: date, as_of: date) -> pl.DataFrame:
+    """The ages at which each batch's trays were growing lately, and how many were then discarded."""
     query = """
-        SELECT variety_key, transplanted_on, ended_on - transplanted_on AS age_days,
-               count(*) AS ended, count(discarded_on) AS discarded
-        FROM plantings WHERE ended_on BETWEEN :since AND :day GROUP BY 1, 2, 3"""
+        SELECT variety_key, transplanted_on, GREATEST(CAST(:since AS date) - transplanted_on, 0) AS first_age,
+               LEAST(ended_on, :day) - transplanted_on AS last_age,
+               count(*) AS trays, count(*) FILTER (WHERE discarded_on <= :day) AS discarded
+        FROM plantings WHERE (ended_on IS NULL OR ended_on >= :since) AND transplanted_on <= :day
+        GROUP BY 1, 2, 4"""
     return read_binary(db, query, day=day, since=as_of - timedelta(days=RECENT_DAYS))
 
 

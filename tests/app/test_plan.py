@@ -119,19 +119,36 @@ def test_as_of_shows_the_trays_and_forecasts_of_that_day(api):
     assert picked(plan(api, as_of=iso(-5)), *fields)[0] == (iso(-2), 3, 0, 0, 3, 2.1)
 
 
-def test_only_discards_that_come_later_in_life_count_against_a_tray(api):
-    ended(api, "A", -40, harvested=90, discarded=10)
-    plant(api, ["young"], start=-10)
-    plant(api, ["old"], start=-21, due=5)
+def test_only_discards_between_a_trays_age_and_its_harvest_count_against_it(api):
+    ended(api, "A", -40, harvested=89, discarded=10)
+    plant(api, ["cut before"], start=-10, due=4)
+    plant(api, ["past it"], start=-21, due=5)
+    plant(api, ["at risk"], start=-10, due=9)
     night(api)
-    assert [row["saleable_kg"] for row in plan(api)] == [1.8, 2.1]
+    # Of the 100 trays that have been 18 days old, 10 were discarded then.
+    assert [row["saleable_kg"] for row in plan(api)] == [2.0, 2.1, 2.5 * 0.9]
+
+
+def test_a_new_sites_first_discards_are_set_against_the_trays_still_growing(api):
+    plant(api, named("G", 95), start=-15, due=9)
+    ended(api, "A", -15, harvested=0, discarded=5, age=12)
+    plant(api, ["young"], start=-10, due=4)
+    night(api)
+    assert [row["saleable_kg"] for row in plan(api)] == [2 * 0.95, 95 * 2.5]
+
+
+def test_one_forgotten_tray_does_not_write_off_a_slower_variety(api):
+    ended(api, "A", -50, harvested=50, discarded=1, age=35)
+    plant(api, ["slow"], start=-33, variety="Cos")
+    night(api)
+    assert picked(plan(api), "saleable_kg") == [(1.8,)]
 
 
 @pytest.mark.parametrize(("whole_batches", "low", "high"), [(False, 26, 31), (True, 0, 0)])
 def test_the_same_discard_rate_is_less_safe_when_whole_batches_go(api, whole_batches, low, high):
     for batch in range(5):
         discarded = (20 if batch == 0 else 0) if whole_batches else 4
-        ended(api, f"B{batch}", -40 - batch, harvested=20 - discarded, discarded=discarded)
+        ended(api, f"B{batch}", -40 - batch, harvested=20 - discarded, discarded=discarded, age=12)
     plant(api, named("T", 20), start=-10)
     night(api)
     [row] = plan(api)

@@ -34,7 +34,7 @@ def test_clumping_is_recovered_from_batches_drawn_with_it(together):
     batches = {
         "variety_key": "oak",
         "transplanted_on": range(len(ended)),
-        "ended": ended,
+        "trays": ended,
         "discarded": discarded,
     }
     assert clumping(pl.DataFrame(batches)) == pytest.approx(together, abs=0.03)

@@ -93,10 +93,12 @@ def still_watched(*, today: date) -> pl.Expr:
     return (end >= today - _RECORDS_WATCHED) | (end >= pl.col("entered_on"))
 
 
-def unrecorded_alerts(db: Connection, trays: pl.DataFrame, *, today: date) -> list[Alert]:
+def unrecorded_alerts(db: Connection, trays: pl.DataFrame, *, site: Site, today: date) -> list[Alert]:
     """One for each date's overdue trays, and one for those replanted on it with their crop still open."""
     overdue = trays.filter(pl.col("harvest_on") < today - _SLIP).select("tray_id", day="harvest_on")
-    replaced = queries.replaced_unharvested(db, first=today - _RECORDS_WATCHED, last=today)
+    replaced = queries.replaced_unharvested(
+        db, first=today - _RECORDS_WATCHED, today=today, midnight=site.start_of(today)
+    )
     causes = (
         ("due", overdue, "Record the harvest or the discard, or plan a later date."),
         ("replanted", replaced.rename({"ended_on": "day"}), "Record the earlier crop's harvest or discard."),

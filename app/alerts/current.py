@@ -29,7 +29,7 @@ def current_alerts(db: Connection, *, store: Store, now: datetime) -> list[Alert
         *devices,
         *crops.unscanned_alerts(db, seen, site=site, today=today),
         *crops.lagging_alerts(seen),
-        *crops.unrecorded_alerts(db, trays, today=today),
+        *crops.unrecorded_alerts(db, trays, site=site, today=today),
         *crops.weight_alerts(db, today=today),
     ]
     kinds = get_args(Kind)

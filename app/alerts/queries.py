@@ -113,12 +113,15 @@ def stuck_frames(db: Connection, *, before: datetime) -> Any:
     return db.execute(text(query), {"before": before}).one()
 
 
-def replaced_unharvested(db: Connection, *, first: date, last: date) -> pl.DataFrame:
+def replaced_unharvested(db: Connection, *, first: date, today: date, midnight: datetime) -> pl.DataFrame:
+    """A planting that was dated ahead starts at `midnight`, and the crop before it has that day to be cut."""
     query = """
         SELECT t.name AS tray_id, p.ended_on FROM plantings p JOIN trays t ON t.key = p.tray_key
-        WHERE p.ended_on BETWEEN :first AND :last AND p.harvested_on IS NULL AND p.discarded_on IS NULL
+        JOIN plantings next ON next.tray_key = p.tray_key AND next.transplanted_on = p.ended_on
+        WHERE p.ended_on BETWEEN :first AND :today AND p.harvested_on IS NULL AND p.discarded_on IS NULL
+          AND (p.ended_on < :today OR next.received_at >= :midnight)
         ORDER BY p.tray_key"""
-    return read_binary(db, query, first=first, last=last)
+    return read_binary(db, query, first=first, today=today, midnight=midnight)
 
 
 def take_unsent(db: Connection, ids: list[str], *, now: datetime, forget_before: datetime) -> set[str]:

@@ -53,7 +53,9 @@ def interval(band: Band, decimals: int) -> pl.Expr:
 def state(*, today: date) -> pl.Expr:
     """Where a planting stands in the plan, once it has a `mass_g`."""
     return (
-        pl.when("cut")
+        pl.when("unrecorded")
+        .then(pl.lit("unrecorded"))
+        .when("cut")
         .then(pl.lit("cut"))
         .when(pl.col("harvest_on").is_null())
         .then(pl.lit("undated"))

@@ -12,21 +12,25 @@ from app.planning.tables import standings
 RECENT_DAYS = 60
 LATEST_RUN = "(SELECT id FROM runs WHERE as_of <= :day ORDER BY as_of DESC, id DESC LIMIT 1)"
 
-# A planting that the next one replaced was most likely cut that day, though nobody recorded it.
+# A planting that the next one replaced has been cut, though nobody recorded it: on its planned day, if the
+# tray was not needed sooner.
+_HARVEST_ON = f"CASE WHEN cut_by = harvested_on THEN cut_by ELSE LEAST(cut_by, {PLANNED_HARVEST_ON}) END"
+# A night from the cut onwards, run before the harvest was recorded, has seen the stubble and not the crop.
 _CROPS = f"""
-    SELECT p.id, t.name AS tray_id, v.name AS variety, p.variety_key, p.transplanted_on,
-           COALESCE(cut_on, {PLANNED_HARVEST_ON}) AS harvest_on, cut_on IS NOT NULL AS cut,
-           COALESCE(CASE WHEN cut_on IS NOT NULL THEN p.harvest_cut_height_cm END, {CUT_HEIGHT_CM})
+    SELECT p.id, t.name AS tray_id, v.name AS variety, p.variety_key, p.transplanted_on, p.replaced_on,
+           {_HARVEST_ON} AS harvest_on, cut_by IS NOT NULL AS cut,
+           cut_by IS NOT NULL AND p.harvested_on IS NULL AS unrecorded,
+           COALESCE(CASE WHEN cut_by IS NOT NULL THEN p.harvest_cut_height_cm END, {CUT_HEIGHT_CM})
                AS cut_height_cm,
-           CASE WHEN cut_on IS NOT NULL THEN p.harvest_mass_g END AS weighed_g,
+           CASE WHEN cut_by IS NOT NULL THEN p.harvest_mass_g END AS weighed_g,
            v.packout_pct, f.as_of, f.last_scan_on, f.curve
     FROM (SELECT *, CASE WHEN harvested_on <= :recorded THEN harvested_on
-                         WHEN ended_on <= :day AND discarded_on IS NULL THEN ended_on END AS cut_on
+                         WHEN ended_on <= :day AND discarded_on IS NULL THEN ended_on END AS cut_by
           FROM plantings) p
     JOIN trays t ON t.key = p.tray_key
     JOIN varieties v ON v.key = p.variety_key
     LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id
-                       AND as_of BETWEEN p.transplanted_on AND :day
+                       AND as_of BETWEEN p.transplanted_on AND LEAST(:day, cut_by - 1)
                        ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
     LEFT JOIN variety_medians m
         ON m.run_id = COALESCE(f.run_id, {LATEST_RUN}) AND m.variety_key = p.variety_key"""
@@ -43,11 +47,12 @@ def plan_crops(
     One dated ahead of `day` counts if it had been entered by `entered_by`.
     """
     query = f"""{_CROPS}
-        WHERE (p.ended_on IS NULL OR p.ended_on > :day OR p.ended_on BETWEEN :first AND :last)
+        WHERE (p.ended_on IS NULL OR p.ended_on > :day OR p.ended_on BETWEEN :first AND :last
+               OR (p.ended_on > :last AND p.harvested_on IS NULL))
           AND (p.transplanted_on <= :day OR p.received_at <= :entered_by)
           AND (p.discarded_on IS NULL OR p.discarded_on > :recorded)
-          AND (cut_on IS NULL OR cut_on >= :first)
-          AND COALESCE(cut_on, {PLANNED_HARVEST_ON}, :last) <= :last
+          AND (cut_by IS NULL OR {_HARVEST_ON} >= :first)
+          AND COALESCE({_HARVEST_ON}, :last) <= :last
         ORDER BY p.tray_key, p.transplanted_on"""
     return read_binary(db, query, day=day, recorded=recorded, entered_by=entered_by, first=first, last=last)
 
@@ -87,7 +92,7 @@ def tray_details(db: Connection, planting_ids: list[int], *, now: datetime, time
         SELECT p.id, place.x_m, place.y_m, {zone_at("p.tray_key", ":now")} AS zone,
                COALESCE(scan.height_cm, s.height_cm) AS height_cm,
                COALESCE(CAST(scan.taken_at AT TIME ZONE :timezone AS date), s.last_scan_on) AS scanned_on,
-               s.batch_height_cm, COALESCE(s.lagging, false) AS lagging, s.dli
+               s.height_cm - s.batch_height_cm AS above_batch_cm, COALESCE(s.lagging, false) AS lagging, s.dli
         FROM plantings p
         LEFT JOIN standings s ON s.planting_id = p.id
         LEFT JOIN LATERAL {position_at("p.tray_key", ":now")} place ON true

@@ -37,7 +37,9 @@ class PlanTray(BaseModel):
     variety: str
     tray_id: str
     transplanted_on: dt.date
-    state: GrowingState | Literal["cut", "not_transplanted"]
+    state: GrowingState | Literal["cut", "unrecorded", "not_transplanted"] = Field(
+        description="An unrecorded tray has been replanted, so it counts as cut, but has no harvest"
+    )
     counted: bool = Field(description="False for a tray that stands apart. Its figures are for today")
     harvest_on: dt.date | None
     cut_height_cm: float | None
@@ -58,7 +60,7 @@ class Tray(BaseModel):
     y_m: float | None
     height_cm: float | None = Field(description="The latest that was measured")
     last_scan_on: dt.date | None
-    batch_height_cm: float | None
+    above_batch_cm: float | None = Field(description="Its batch's median, at its last scan before the night")
     lagging: bool
     readiness_pct: float | None = Field(description="Today's mass, of the variety's usual harvest")
     dli: float | None = Field(description="Sun and lamps, in mol/m² a day, over the last week")

@@ -51,7 +51,7 @@ def growing_trays(
     # Until a variety has been weighed, readiness is the share of its height at harvest.
     readiness = np.where(np.isnan(by_mass), height_today.value / np.maximum(height.value, 0.1), by_mass)
     trays = crops.with_columns(harvest_height_cm=interval(height, 2), mass_g=interval(mass, 1)).with_columns(
-        pl.col("height_cm", "batch_height_cm", "dli").round(2),
+        pl.col("height_cm", "above_batch_cm", "dli").round(2),
         harvest_mass_g="mass_g",
         age_days=(today - pl.col("transplanted_on")).dt.total_days().cast(pl.Int32),
         readiness_pct=pl.Series((100 * readiness).round(), nan_to_null=True),

@@ -156,6 +156,10 @@ def _notes(trays: pl.DataFrame, today: date) -> list[str]:
             forecast & dated & ~in_reach & pl.col("mass_g").is_null()
         ),
         "no mass until a harvest has been weighed": in_reach & pl.col("mass_g").is_null(),
+        "that date has passed; record the harvest, or plan a later one": pl.col("harvest_on") < today,
+        "the tray's next planting starts before that date; move it too": (
+            pl.col("replaced_on") < pl.col("harvest_on")
+        ),
         "a stale forecast": stale(trays, today=today),
     }
     counts = trays.select(**{reason: which.sum() for reason, which in reasons.items()}).row(0, named=True)

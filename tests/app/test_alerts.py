@@ -199,6 +199,26 @@ def test_a_harvest_is_missed_when_long_overdue_or_when_the_tray_is_replanted(api
     assert raised(api) == []
 
 
+def test_a_crop_has_the_whole_day_of_a_planned_replanting_to_be_cut(api):
+    plant(api, ["planned"], due=1)
+    plant(api, ["planned"], start=1, due=25)
+    plant(api, ["done"])
+    plant(api, ["done"], start=0, due=24)
+
+    def unrecorded(ahead):
+        return [trays for kind, trays in raised(api, now=noon(ahead)) if kind == "harvest_not_recorded"]
+
+    assert [unrecorded(ahead) for ahead in range(3)] == [[["done"]], [["done"]], [["done"], ["planned"]]]
+
+
+def test_a_weight_recorded_late_is_not_judged_by_forecasts_that_saw_the_stubble(api):
+    plant(api, ["T"], due=-2)
+    night(api, -3)
+    night(api, -1, g_per_cm=5)
+    harvest(api, "T", -2, 1400)
+    assert raised(api) == []
+
+
 def test_a_weight_is_unlikely_beside_its_forecast_or_else_its_variety(api):
     plant(api, TRAYS)
     night(api)

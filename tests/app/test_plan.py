@@ -107,6 +107,25 @@ def test_trays_cut_today_still_fill_todays_orders(api):
     assert picked([red], "date", "safe_kg", "fill_chance_pct") == [(iso(0), 1.5, 100)]
 
 
+def test_a_tray_replanted_with_no_harvest_recorded_is_not_offered_again_on_that_day(api):
+    plant(api, ["due before"], due=-2)
+    plant(api, ["due later"], due=3)
+    night(api, -3)
+    plant(api, ["due before", "due later"], start=0, due=24)
+    fields = ("date", "trays", "trays_cut", "saleable_kg")
+    assert picked(plan(api), *fields) == [(iso(0), 1, 1, 1.6)]
+    assert picked(plan(api, **{"from": iso(-2), "to": iso(-1)}), *fields) == [(iso(-2), 1, 1, 1.4)]
+    assert picked(api.ok("GET", "/plan/trays"), "tray_id", "state") == [("due later", "unrecorded")]
+
+
+def test_an_unweighed_harvest_counts_at_its_last_forecast_before_the_cut(api):
+    plant(api, ["T"], due=-2)
+    night(api, -3)
+    night(api, -2, g_per_cm=5)
+    harvest(api, "T", -2, None)
+    assert picked(plan(api, **{"from": iso(-2)}), "saleable_kg") == [(1.4,)]
+
+
 def test_as_of_shows_the_trays_and_forecasts_of_that_day(api):
     plant(api, ["cut", "lost", "kept"], due=-2)
     night(api, -7)

@@ -1,4 +1,4 @@
-from tests.app.desk import AS_CSV, day, harvest, import_days, iso, named, night, picked, plant
+from tests.app.desk import AS_CSV, day, harvest, import_days, import_heights, iso, named, night, picked, plant
 from tests.app.greenhouse import at
 
 
@@ -23,6 +23,17 @@ def test_a_tray_has_its_place_its_latest_figures_and_its_harvest(api):
     api.work()
     [tray] = api.ok("GET", "/trays")
     assert (round(tray["height_cm"]), tray["last_scan_on"]) == (9, iso(-1))
+
+
+def test_a_tray_is_compared_with_its_batch_on_the_same_day(api):
+    plant(api, named("T", 3))
+    import_heights(api, {"T000": [9, None], "T001": [10, 11], "T002": [12, 13]})
+    night(api)
+    api.calibrate(valid_from=at(day(-5)))
+    api.scan("T000", at(day(-1)), 10.5)
+    api.work()
+    tray = api.ok("GET", "/trays")[0]
+    assert (tray["last_scan_on"], tray["above_batch_cm"]) == (iso(-1), -1)
 
 
 def test_trays_are_filtered_and_paged_but_a_csv_is_whole(api):

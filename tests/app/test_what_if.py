@@ -52,3 +52,15 @@ def test_replanning_a_batch_moves_its_standing_trays_at_once(api):
     assert api.ok("GET", "/trays/T000/plantings")[0]["cut_height_cm"] == 3
     assert "after the transplant" in api.refused(422, "PATCH", BATCH, {"planned_harvest_on": iso(-21)})
     assert "nothing to change" in api.refused(422, "PATCH", BATCH, {})
+
+
+def test_a_date_that_has_passed_or_that_the_next_planting_forbids_is_noted(api):
+    plant(api, named("T", 2))
+    plant(api, ["T000"], start=4, due=28)
+    night(api)
+    assert [api.ok("GET", f"{BATCH}/what-if?on={iso(ahead)}")["notes"] for ahead in (-1, 0, 4, 5)] == [
+        ["2 of 2: that date has passed; record the harvest, or plan a later one"],
+        [],
+        [],
+        ["1 of 2: the tray's next planting starts before that date; move it too"],
+    ]

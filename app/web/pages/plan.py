@@ -77,7 +77,7 @@ def show_day(
         orders = list_orders(db, first=on, last=on)
     rows = _with_standing(plan.rows).filter(_STANDING != "nothing")
     trays = plan.trays.filter("counted")
-    growing = trays.filter(~pl.col("state").is_in(["cut", "not_transplanted"]))
+    growing = trays.filter(~pl.col("state").is_in(["cut", "unrecorded", "not_transplanted"]))
     return render(
         request,
         "day.html",

@@ -77,6 +77,43 @@ def test_trays_that_no_total_holds_are_shown_apart(api, desk):
         assert (tray_id in listed, "T1" in listed) == (True, False)
 
 
+def test_past_days_offer_nothing_and_their_overdue_trays_are_in_the_totals(api, desk):
+    grow(api, due_in=-2)
+    api.plant("Cut", in_days(-25), harvested_on=str(in_days(-1)), harvest_mass_g=2000)
+    api.night(in_days(-1))
+    text = desk.page("plan", **{"from": in_days(-7)}).text
+    assert "Safe to promise 0.0 kg more" in text
+    assert "from 4 trays Not in these totals 0 trays" in text
+    assert "Over the orders 2.0 kg" in desk.page("day", on=in_days(-1), variety="oak").text
+
+
+def test_a_shortfall_shows_although_no_tray_has_a_forecast(api, desk):
+    api.plant("T1", in_days(-20), planned_harvest_on=str(in_days(4)))
+    order(api, 3)
+    order(api, 5, "Basil")
+    text = desk.page("plan").text
+    assert "Short of orders 5.0 kg First: Basil" in text
+    assert "3.0 kg is ordered from trays with no forecast" in text
+
+
+def test_a_day_with_no_trays_offers_the_batches_around_it(api, desk):
+    grow(api, due_in=6)
+    order(api, 3)
+    api.night(in_days(-1))
+    api.plant("New", in_days(-20), planned_harvest_on=str(in_days(6)))
+    page = desk.page("day", on=in_days(4), variety="Oak")
+    assert "No tray is due on this day" in page.text
+    [address] = [each["href"] for tag, each in page.tags if tag == "a" and "batch?" in each["href"]]
+    batch = Page(desk.get(address))
+    assert batch.values["planned_harvest_on"] == str(in_days(4))
+    assert "without 1 tray with no forecast" in batch.text
+
+
+def test_accuracy_takes_a_variety_in_any_letter_case(api, desk):
+    grow(api)
+    assert "Accuracy for Oak" in desk.page("accuracy", variety="OAK").text
+
+
 @pytest.mark.parametrize("name", ["<script>alert(1)</script>", '"><img src=x>', "=1+1"])
 def test_a_name_stays_text_on_every_page_and_in_every_export(api, desk, name):
     tray_id = name.replace('"', "'")
@@ -184,6 +221,46 @@ def test_a_replaced_crops_harvest_is_offered_for_its_own_last_day_and_not_today(
     links = desk.page("tray", id="T1", transplanted_on=in_days(-30)).tags
     [address] = [each["href"] for tag, each in links if tag == "a" and "record?" in each["href"]]
     assert Page(desk.get(address)).values["harvested_on"] == str(in_days(-5))
+
+
+def test_a_harvest_recorded_late_does_not_end_the_seedlings_that_followed_it(api, desk):
+    api.plant("T1", in_days(-25))
+    api.plant("T1", in_days(-1))
+    harvest = {"action": "harvest", "tray_id": "T1", "harvest_mass_g": 1800}
+    assert f"was replanted on {in_days(-1)}" in desk.submit("record", **harvest, harvested_on=TODAY).text
+    desk.submit("record", **harvest, harvested_on=in_days(-1))
+    assert [row["harvest_mass_g"] for row in api.ok("GET", "/trays/T1/plantings")] == [1800, None]
+
+
+def test_an_unlikely_weight_leads_to_its_own_crop_and_can_be_corrected_among_many(api, desk):
+    def follow(page, part):
+        [address] = [each["href"] for tag, each in page.tags if tag == "a" and part in each["href"]]
+        return Page(desk.get(address))
+
+    cut = [("T1", -2, 1.8), *((f"U{n}", -1, 1800) for n in range(30))]
+    api.ok(
+        "POST",
+        "/plantings",
+        [{"tray_id": t, "variety": "Oak", "transplanted_on": str(in_days(-25))} for t, _, _ in cut],
+    )
+    api.ok(
+        "POST",
+        "/harvests",
+        [{"tray_id": t, "harvested_on": str(in_days(d)), "harvest_mass_g": g} for t, d, g in cut],
+    )
+    api.plant("T1", in_days(-2))
+    record = follow(follow(desk.page("alerts"), "id=T1"), "record?")
+    assert (record.text.count("Undo"), record.values["harvested_on"]) == (1, str(in_days(-2)))
+    form = desk.submit("record", action="undo-harvest", tray_id="T1", harvested_on=in_days(-2)).values
+    assert (form["tray_id"], form["harvested_on"]) == ("T1", str(in_days(-2)))
+
+
+def test_a_crop_whose_tray_is_replanted_today_is_still_due_until_it_is_recorded(api, desk):
+    api.plant("T1", in_days(-24), planned_harvest_on=str(TODAY))
+    api.plant("T1", TODAY)
+    assert "T1 Oak Today" in desk.page("record").text
+    desk.submit("record", action="harvest", tray_id="T1", harvested_on=TODAY)
+    assert "No tray is waiting to be cut" in desk.page("record").text
 
 
 def test_a_bad_record_is_explained_in_the_forms_own_words(api, desk):

@@ -10,6 +10,7 @@ from app.web.pages.charts import Series, draw
 from app.web.pages.lists import download
 from app.web.pages.rendering import render
 from app.web.pages.visitors import SignedIn
+from ingest.names import fold
 
 router = APIRouter()
 
@@ -23,7 +24,8 @@ def show_accuracy(
     with store.snapshot() as db:
         found = accuracy(db)
     overall, weeks = found.overall, found.weeks
-    if variety in found.varieties["variety"].to_list():
+    spellings = {fold(name): name for name in found.varieties["variety"]}
+    if variety := spellings.get(fold(variety or "")):
         overall, weeks = (
             table.filter(pl.col("variety") == variety) for table in (found.varieties, found.rows)
         )

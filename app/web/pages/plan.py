@@ -1,7 +1,8 @@
 """The plan: what is short and what is safe to promise, opening down to a day's trays and orders."""
 
-from datetime import timedelta
-from typing import Annotated
+from collections import Counter
+from datetime import date, timedelta
+from typing import Annotated, get_args
 
 import polars as pl
 import polars.selectors as cs
@@ -10,6 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from app.fields import Date, Name
 from app.orders.queries import list_orders
 from app.planning.plan import PLAN_DAYS, Plan, harvest_plan
+from app.planning.schemas import GrowingState
 from app.web.access import Served
 from app.web.pages import queries
 from app.web.pages.charts import Chart, Series, draw
@@ -24,6 +26,7 @@ From = Annotated[Date | None, Query(alias="from")]
 
 # At about even odds the expected shortfall is a few grams, which says less than the chance does.
 _NEARLY_EVEN_PCT = 40
+_NEARBY = timedelta(days=3)
 _ORDERED, _STANDING = pl.col("ordered_kg"), pl.col("standing")
 
 
@@ -32,7 +35,8 @@ def show_plan(request: Request, store: Served, _visitor: SignedIn, first: From =
     with store.snapshot() as db:
         steps = queries.first_steps(db)
         plan = harvest_plan(db, site=store.site, first=first)
-    rows = _with_standing(plan.rows)
+    rows = _with_standing(plan.rows, today=store.site.today())
+    left_out = plan.trays.filter(~pl.col("counted") | pl.col("mass_g").is_null())
     dates = pl.date_range(plan.first, plan.last, eager=True).to_list()
     cells = {(row["variety"], row["date"]): row for row in rows.to_dicts()}
     at_risk = rows.filter(_STANDING.is_in(["short", "tight"])).sort(_STANDING == "tight", "date")
@@ -45,6 +49,8 @@ def show_plan(request: Request, store: Served, _visitor: SignedIn, first: From =
         plan=plan,
         total=plan.total.row(0, named=True),
         sums=rows.select(cs.numeric().sum()).row(0, named=True),
+        left_out=Counter(left_out["state"]),
+        unjudged_kg=rows.filter(_STANDING == "unknown")["ordered_kg"].sum(),
         shortfalls=rows.filter(_STANDING == "short").to_dicts(),
         at_risk=at_risk.to_dicts(),
         dates=dates,
@@ -73,11 +79,14 @@ def show_day(
     offset: Offset = 0,
 ) -> Response:
     with store.snapshot() as db:
-        plan = harvest_plan(db, site=store.site, first=on, last=on, variety=variety)
+        plan = harvest_plan(db, site=store.site, first=on - _NEARBY, last=on + _NEARBY, variety=variety)
         orders = list_orders(db, first=on, last=on)
-    rows = _with_standing(plan.rows).filter(_STANDING != "nothing")
-    trays = plan.trays.filter("counted")
-    growing = trays.filter(~pl.col("state").is_in(["cut", "unrecorded", "not_transplanted"]))
+    rows = _with_standing(plan.rows, today=store.site.today()).filter(_STANDING != "nothing", date=on)
+    trays = plan.trays.filter("counted", date=on)
+    # A shortfall is filled from the same variety's days around it.
+    movable = (plan.trays if variety else trays).filter(
+        "counted", pl.col("state").is_in(get_args(GrowingState))
+    )
     return render(
         request,
         "day.html",
@@ -85,7 +94,7 @@ def show_day(
         variety=variety,
         rows=rows.to_dicts(),
         orders=orders.filter(pl.col("variety").is_in(rows["variety"].to_list())).to_dicts(),
-        batches=growing.group_by("variety", "transplanted_on", maintain_order=True).len().rows(),
+        batches=movable.group_by("variety", "transplanted_on", "date", maintain_order=True).len().rows(),
         trays=screenful(request, trays, offset),
         days_around=[on + timedelta(days=step) for step in (-1, 1)],
     )
@@ -98,8 +107,9 @@ def download_day(store: Served, _visitor: SignedIn, on: Date, variety: Name | No
     return download(plan.trays.filter("counted"), f"trays-{on}")
 
 
-def _with_standing(rows: pl.DataFrame) -> pl.DataFrame:
-    """Short will likely miss its orders. Tight may well fill them, but not safely."""
+def _with_standing(rows: pl.DataFrame, *, today: date) -> pl.DataFrame:
+    """Short will likely miss its orders. Tight may fill them, but not safely. Past is too late to sell."""
+    ahead = pl.col("date") >= today
     standing = (
         pl.when(pl.col("trays") == 0, _ORDERED == 0)
         .then(pl.lit("nothing"))
@@ -109,12 +119,14 @@ def _with_standing(rows: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("short"))
         .when(pl.col("safe_kg") < _ORDERED)
         .then(pl.lit("tight"))
-        .otherwise(pl.lit("free"))
+        .when(ahead)
+        .then(pl.lit("free"))
+        .otherwise(pl.lit("past"))
     )
     return rows.with_columns(
         standing=standing,
         # Rounded down, since it will be promised.
-        free_kg=((pl.col("safe_kg") - _ORDERED).clip(0) * 10).round(6).floor() / 10,
+        free_kg=pl.when(ahead).then(((pl.col("safe_kg") - _ORDERED).clip(0) * 10).round(6).floor() / 10),
         short_kg=pl.when(standing == "short").then(-pl.col("surplus_kg")),
     )
 

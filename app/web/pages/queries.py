@@ -21,17 +21,18 @@ def first_steps(db: Connection) -> RowMapping:
     return db.execute(text(query)).mappings().one()
 
 
-def latest_endings(db: Connection, *, since: date, limit: int) -> Sequence[RowMapping]:
-    """Harvests and discards, newest first."""
-    query = """
+def latest_endings(db: Connection, *, since: date, tray_key: str | None, limit: int) -> Sequence[RowMapping]:
+    """Harvests and discards, newest first: all of that tray's, or else any tray's since then."""
+    query = f"""
         SELECT t.name AS tray_id, v.name AS variety, p.transplanted_on, p.harvested_on, p.discarded_on,
                p.harvest_mass_g
         FROM (SELECT * FROM plantings
-              WHERE ended_on >= :since AND COALESCE(harvested_on, discarded_on) IS NOT NULL
+              WHERE {"tray_key = :tray" if tray_key else "ended_on >= :since"}
+                AND COALESCE(harvested_on, discarded_on) IS NOT NULL
               ORDER BY ended_on DESC, harvest_received_at DESC, tray_key LIMIT :limit) p
         JOIN trays t ON t.key = p.tray_key JOIN varieties v ON v.key = p.variety_key
         ORDER BY p.ended_on DESC, p.harvest_received_at DESC, p.tray_key"""
-    return db.execute(text(query), {"since": since, "limit": limit}).mappings().all()
+    return db.execute(text(query), {"since": since, "tray": tray_key, "limit": limit}).mappings().all()
 
 
 def latest_drawable_frame(

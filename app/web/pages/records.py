@@ -25,12 +25,14 @@ from app.web.pages.links import link
 from app.web.pages.rendering import done, render
 from app.web.pages.visitors import SignedIn
 from app.web.pages.wording import day, number, plain
+from ingest.names import fold
 from ingest.site import Site
 
 router = APIRouter()
 
 _ROWS_SHOWN = 25
 _RECENT = timedelta(days=14)
+_TOO_YOUNG_TO_CUT = timedelta(days=5)
 
 
 class _Discard(TypedDict):
@@ -53,9 +55,15 @@ def submit(request: Request, store: Served, visitor: SignedIn, form: Posted) -> 
     action = form.typed.get("action", "")
     if action not in _ACTIONS:
         raise Invalid("this form is out of date; reload its page")
+    # What is undone is mostly entered again, and must then go to the same crop.
+    again = {
+        "tray": form.typed.get("tray_id"),
+        "on": form.typed.get("harvested_on") or form.typed.get("discarded_on"),
+    }
+    back = link("record", **again) if action.startswith("undo") else link("record")
     try:
         with store.engine.begin() as db:
-            return done(db, visitor, _ACTIONS[action](db, form.typed, store.site), link("record"))
+            return done(db, visitor, _ACTIONS[action](db, form.typed, store.site), back)
     except (Conflict, Invalid, NotFound) as error:
         return _page(request, store, status=error.status, typed=form.typed, error=plain(error))
 
@@ -67,9 +75,19 @@ def _record_harvest(db: Connection, typed: Mapping[str, str], site: Site) -> str
         add_harvests(db, [harvest], Policy.FILL_BLANKS, site=site)
     except Conflict as error:
         raise Conflict(str(error).replace(Policy.FILL_BLANKS.value, Policy.SAME.value)) from None
+    tray_id, on = harvest["tray_id"], harvest["harvested_on"]
+    *earlier, cut = (each for each in tray_history(db, tray_id) if each.transplanted_on < on)
+    # The form offers today's date, which for a crop that is recorded late would end the seedlings after it.
+    left_open = earlier and not (earlier[-1].harvested_on or earlier[-1].discarded_on)
+    if left_open and on - cut.transplanted_on <= _TOO_YOUNG_TO_CUT:
+        raise Conflict(
+            f'tray "{tray_id}" was replanted on {cut.transplanted_on}, and the crop before has no harvest; '
+            "to record that one, give that date or an earlier one"
+        )
     mass_g = harvest.get("harvest_mass_g")
     weight = "not weighed" if mass_g is None else f"{number(mass_g, 0 if mass_g.is_integer() else 1)} g"
-    return f"Recorded the harvest of tray {harvest['tray_id']} on {day(harvest['harvested_on'])}: {weight}."
+    crop = f"tray {tray_id}, transplanted {day(cut.transplanted_on)}"
+    return f"Recorded the harvest of {crop}, on {day(on)}: {weight}."
 
 
 def _record_discard(db: Connection, typed: Mapping[str, str], site: Site) -> str:
@@ -127,7 +145,9 @@ def _page(
     today = store.site.today()
     with store.snapshot() as db:
         trays = harvest_plan(db, site=store.site, first=today, last=today).trays
-        endings = queries.latest_endings(db, since=today - _RECENT, limit=_ROWS_SHOWN)
+        endings = queries.latest_endings(
+            db, since=today - _RECENT, tray_key=tray and fold(tray), limit=_ROWS_SHOWN
+        )
     due = trays.filter(~pl.col("state").is_in(["cut", "undated"])).sort("harvest_on", maintain_order=True)
     return render(
         request,

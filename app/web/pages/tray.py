@@ -41,11 +41,15 @@ def show_tray(
     _visitor: SignedIn,
     tray_id: Annotated[Name, Query(alias="id")],
     transplanted_on: Date | None = None,
+    due_on: Date | None = None,
 ) -> Response:
+    """`due_on` picks the planting that a harvest on that date belongs to."""
     site, today = store.site, store.site.today()
     with store.snapshot() as db:
         records = planting_records(db, tray_id=tray_id).to_dicts()
-        planting, following = _chosen(records, transplanted_on, today)
+        planting, following = _chosen(
+            records, transplanted_on, due_on - timedelta(days=1) if due_on else today
+        )
         start = planting["transplanted_on"]
         end = planting["harvested_on"] or planting["discarded_on"] or following
         days = planting_days(db, tray_id, start, today=today)
@@ -95,11 +99,11 @@ def height_map(store: Served, _visitor: SignedIn, frame_id: RowId) -> Response:
 
 
 def _chosen(
-    records: list[dict[str, Any]], transplanted_on: date | None, today: date
+    records: list[dict[str, Any]], transplanted_on: date | None, begun_by: date
 ) -> tuple[dict[str, Any], date | None]:
-    """That planting, or else the latest that has begun; and when the next one starts."""
+    """That planting, or else the latest to have begun by then; and when the next one starts."""
     starts = [record["transplanted_on"] for record in records]
-    start = transplanted_on or max((each for each in starts if each <= today), default=starts[0])
+    start = transplanted_on or max((each for each in starts if each <= begun_by), default=starts[0])
     if start not in starts:
         raise no_such_planting(records[0]["tray_id"], start, starts)
     place = starts.index(start)

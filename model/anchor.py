@@ -10,7 +10,7 @@ import numpy as np
 
 from model.forecast import AHEAD, Floats, Ints
 from model.limits import MAX_AGE_DAYS
-from model.timeline import Timeline, group_median, median
+from model.timeline import Timeline, group_mean, group_median, median
 
 AGES = np.arange(MAX_AGE_DAYS + AHEAD[-1] + 2)
 _OUTLIER_SD = 3.0
@@ -126,11 +126,17 @@ def learn_habit(timeline: Timeline) -> Habit | None:
     changes = _daily_changes(timeline, scans)
     growth = _usual_growth(timeline, scans, changes, oldest)
     usual = _smooth(group_median(height, age, len(AGES)), counts, 1.0)
+    followed = np.isfinite(changes).any()
+    if not followed:  # no tray was scanned twice, so only trays of different ages show growth
+        growth[age.min() + 1 : oldest + 1] = np.diff(np.maximum.accumulate(usual[age.min() : oldest + 1]))
     # Outside the ages seen, the usual height follows the usual growth.
     seen, grown = np.clip(AGES, age.min(), oldest), np.cumsum(growth)
     usual = np.maximum(usual[seen] + grown - grown[seen], 0)
     pace = max(float(np.abs(growth[age.min() : oldest + 1]).mean()), scale / 200)
-    gain = _variety_gain(timeline, changes - growth[timeline.age], oldest)
+    if followed:
+        gain = _variety_gain(timeline, changes - growth[timeline.age], oldest)
+    else:
+        gain = _variety_stature(timeline, scans, usual[: oldest + 1])
     habit = Habit(usual, growth, timeline.varieties, gain, oldest, scale, pace, 0.03 * scale, 0.0, 0.0)
     return _tune(timeline, _with_scan_quality(timeline, habit, scans))
 
@@ -173,6 +179,15 @@ def _variety_gain(timeline: Timeline, excess: Floats, oldest: int) -> Floats:
     prior_count = 2 * noise / max(np.mean(one * other), 1e-9) + 2
     gain: Floats = np.cumsum(total.sum(axis=0) / (count.sum(axis=0) + prior_count), axis=1, dtype=np.float32)
     return gain
+
+
+def _variety_stature(timeline: Timeline, scans: Ints, usual_cm: Floats) -> Floats:
+    """Each variety's gain as a multiple of the usual height, for trays that are measured only once."""
+    scans = scans[timeline.age[scans] < len(usual_cm)]
+    variety, count = timeline.variety[timeline.planting[scans]], len(timeline.varieties) + 1
+    ratio = timeline.height_cm[scans] / np.maximum(usual_cm[timeline.age[scans]], 0.1)
+    excess = group_mean(np.clip(ratio - 1, -1, 2), variety, count, prior_count=2)
+    return excess[:, None] * usual_cm
 
 
 def _usual_growth(timeline: Timeline, scans: Ints, changes: Floats, oldest: int) -> Floats:

@@ -23,6 +23,8 @@ def check(timeline: Timeline, knowledge: Knowledge, *, after: int) -> pl.DataFra
     told = np.isfinite(timeline.height_cm)
     told[timeline.last_row[timeline.harvested]] = True
     days = np.unique(np.unique(timeline.day[told & (timeline.day > after)])[:, None] - CHECKED_LEADS)
+    # A lost crop's 0 g is endlessly far from any forecast by ratio, and would stretch every interval.
+    weights = np.where(timeline.mass_g > 0, timeline.mass_g, np.nan)
     parts = []
     for day in [after, *days[days != after][:_MAX_DAYS]]:
         plantings = timeline.growing_on(day)
@@ -33,7 +35,7 @@ def check(timeline: Timeline, knowledge: Knowledge, *, after: int) -> pl.DataFra
         target = day + CHECKED_LEADS
         scan = timeline.scans_ahead(timeline.row_on(plantings, day), CHECKED_LEADS)
         harvest = timeline.harvested[plantings, None] & (timeline.ended[plantings, None] == target)
-        weight = np.where(harvest, timeline.mass_g[plantings, None], np.nan)
+        weight = np.where(harvest, weights[plantings, None], np.nan)
         expected = np.maximum(mass.value, 1e-6)
         width = np.log(np.maximum(mass.high / expected, 1.001))
         columns = {
@@ -47,7 +49,7 @@ def check(timeline: Timeline, knowledge: Knowledge, *, after: int) -> pl.DataFra
             "mass_g": mass.value,
             "mass_error_g": mass.value - weight,
             "mass_width": width,
-            "mass_z": np.log(expected / np.maximum(weight, 1e-6)) / width,
+            "mass_z": np.log(expected / weight) / width,
         }
         kept = (target > after) & (np.isfinite(scan) | harvest)
         parts.append(

@@ -176,7 +176,7 @@ def _mass_loss(
 ) -> Tensor:
     timeline, yields = lessons.timeline, lessons.knowledge.yields
     weighed = timeline.harvested[plantings] & (timeline.mass_g[plantings] > 0)
-    if not weighed.any():
+    if not (weighed.any() and yields.follows_height):
         return torch.zeros(())
     variety, harvest_age = lessons.variety[plantings], timeline.length[plantings] - 1
     lead = harvest_age - timeline.age[rows]

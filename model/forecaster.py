@@ -121,13 +121,25 @@ def forecast(forecaster: Forecaster | None, history: History, *, as_of: date) ->
 
 def _what_is_known(forecaster: Forecaster | None, recent: Timeline) -> tuple[Knowledge, Widths]:
     """The model's knowledge, with the site's first scans or first weighed harvests if they came after it."""
-    if forecaster is None or (forecaster.knowledge.habit is None and np.isfinite(recent.height_cm).any()):
+    if forecaster is None:
         return learn_statistics(recent), Widths()
-    knowledge = forecaster.knowledge
-    if not knowledge.yields.weighed.any() and (recent.mass_g > 0).any():
-        named = recent.with_varieties(knowledge.yields.varieties)
-        return replace(knowledge, yields=learn_statistics(named).yields), forecaster.widths
+    knowledge, yields = forecaster.knowledge, forecaster.knowledge.yields
+    if not yields.weighed.any():
+        if (recent.mass_g > 0).any():
+            named = recent.with_varieties(yields.varieties)
+            knowledge = replace(knowledge, yields=learn_statistics(named).yields)
+    elif not (yields.follows_height or knowledge.members) and np.isfinite(recent.height_cm).any():
+        return _with_first_scans(yields, recent), Widths()
     return knowledge, forecaster.widths
+
+
+def _with_first_scans(stored: Yields, recent: Timeline) -> Knowledge:
+    """The stored weights serve until the recent ones have heights, and include every variety that they do."""
+    fresh, growing = learn_statistics(recent), recent.growing_on(recent.today)
+    had, has = (each.weighed[recent.places_in(each.varieties)[growing]] for each in (stored, fresh.yields))
+    if fresh.yields.follows_height and has[had > 0].all():
+        return fresh
+    return replace(fresh, yields=stored)
 
 
 def _notes(outlook: Outlook, growing: Ints, last_scan: Ints) -> pl.Series:
@@ -141,6 +153,9 @@ def _notes(outlook: Outlook, growing: Ints, last_scan: Ints) -> pl.Series:
         "this planting has no scan yet, so its height is that of others of its age": scans & (last_scan < 0),
         "too little history to learn from, so this follows the scans so far": scans and not knowledge.members,
         "no harvest has been weighed yet, so mass is unknown": not weighs,
+        "no ripe crop has been both scanned and weighed yet, so mass is the variety's usual one": scans
+        and weighs
+        and not knowledge.yields.follows_height,
         "the model has no mass of this variety yet, so it starts from the site's average": weighs
         & (harvests == 0),
     }

@@ -44,6 +44,7 @@ def look(timeline: Timeline, knowledge: Knowledge) -> Outlook:
         # A few harvests are soon learnt by heart.
         outputs[:, KNOTS : KNOTS + 2] *= yields.weighed.sum() / (yields.weighed.sum() + 20)
         taper = float(np.exp(np.mean([weights["log_taper"] for weights in knowledge.members])))
+    taper = taper if yields.follows_height else 0
     return Outlook(timeline, knowledge, track, outputs, variety, yields.cut_heights(timeline), taper)
 
 
@@ -55,18 +56,15 @@ def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Cu
     keys = np.array([zlib.crc32(name.encode()) >> 8 for name in timeline.varieties], float)
     height: Floats
     doubt: Floats
-    from_height: Floats
     if habit is None:
         height = doubt = np.full((len(rows), len(LEADS)), np.nan, np.float32)
-        standing = _unscanned_mass(outlook, plantings, age[:, None] + LEADS)
-        from_height = np.zeros_like(height)
     else:
         ahead = _with_recent_growth(outlook, day, plantings, _heights(outlook, rows))
         past = outlook.track.level_cm[timeline.row_on(plantings[:, None], day + PAST)]
         height = np.concatenate([past, ahead], axis=1)
-        standing = _standing_g(outlook, rows, height, age[:, None] + LEADS)
         doubt = _doubt_cm(outlook, rows)
-        from_height = doubt / np.maximum(height - cut[:, None], doubt)
+    standing = _standing_g(outlook, rows, height, age[:, None] + LEADS)
+    from_height = doubt / np.maximum(height - cut[:, None], doubt) if yields.follows_height else 0
     standing = standing * np.exp(_recent_mass_bias(outlook, day))[timeline.variety[plantings], None]
     unfamiliar = yields.variety_spread**2 / (1 + 2 * yields.weighed[variety, None])
     mass_doubt = np.sqrt((0.7 * yields.tray_spread) ** 2 + unfamiliar + from_height**2)
@@ -77,7 +75,7 @@ def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Cu
         lag_days=lag,
         rate_cm_per_day=rate,
         cut_height_cm=cut,
-        taper=outlook.taper if habit else 0,
+        taper=outlook.taper,
         variety_key=keys[timeline.variety[plantings]],
         height_cm=height * known,
         height_width_cm=doubt * widths.height,
@@ -104,32 +102,35 @@ def _heights(outlook: Outlook, rows: Ints) -> Floats:
 
 def _doubt_cm(outlook: Outlook, rows: Ints) -> Floats:
     """[rows, LEADS]: the size of the error to expect, up to the factor that calibration finds."""
-    knowledge, track = outlook.knowledge, outlook.track
-    assert knowledge.habit is not None
-    unit = knowledge.unit_cm * knowledge.habit.size(track.level_cm[rows])
+    knowledge, habit, track = outlook.knowledge, outlook.knowledge.habit, outlook.track
+    assert habit is not None
+    unit = knowledge.unit_cm * habit.size(track.level_cm[rows])
     learnt = np.exp(np.clip(Corrections.split(outlook.outputs[rows]).log_doubt[:, _CORRECTED], -1.5, 2))
     ahead = np.maximum.accumulate(unit[:, None] * USUAL_DOUBT * learnt, axis=1)
     # A tray long unscanned is rare in training, but the filter knows how little it knows.
     ahead = np.maximum(ahead, 0.6 * track.doubt_cm[rows, None])
+    # Growth past the oldest age ever scanned is a guess, and a wild one if that age is a seedling's.
+    grown, age = np.cumsum(habit.growth_cm), outlook.timeline.age[rows, None]
+    guessed = grown[age + AHEAD] - grown[np.maximum(age, habit.oldest_age)]
+    ahead = np.maximum(ahead, guessed * (0.25 + 2 * np.exp(-habit.oldest_age / 5)))
     return np.concatenate([np.repeat(ahead[:, :1], len(PAST), axis=1), ahead], axis=1)
 
 
 def _standing_g(outlook: Outlook, rows: Ints, height_cm: Floats, age: Ints) -> Floats:
-    yields, out = outlook.knowledge.yields, Corrections.split(outlook.outputs[rows])
-    variety = outlook.variety[outlook.timeline.planting[rows], None]
+    timeline, yields = outlook.timeline, outlook.knowledge.yields
+    plantings, out = timeline.planting[rows, None], Corrections.split(outlook.outputs[rows])
+    variety = outlook.variety[plantings]
+    if not yields.follows_height:
+        return yields.usual_mass_g(variety, age)
     relative_age = age / np.maximum(yields.harvest_age[variety], 1)
     correction = log_density(out.density[:, None], out.ripening[:, None], relative_age)
-    mass: Floats = yields.standing_g(
-        variety, height_cm, age, outlook.timeline.light_so_far[rows, None]
-    ) * np.exp(correction)
-    return mass
-
-
-def _unscanned_mass(outlook: Outlook, plantings: Ints, age: Ints) -> Floats:
-    """With no heights to go by: the variety's usual mass, reached a little before its usual age."""
-    yields, variety = outlook.knowledge.yields, outlook.variety[plantings, None]
-    ripeness = np.clip(age / np.maximum(0.8 * yields.harvest_age[variety], 1), 0, 1)
-    mass: Floats = yields.mean_mass_g[variety] * ripeness**2
+    mass: Floats = yields.standing_g(variety, height_cm, age, timeline.light_so_far[rows, None])
+    if np.isnan(yields.cut_height_cm).all():
+        # The harvests were cut at a height that nobody recorded, and most likely at this planting's.
+        grown = np.maximum(height_cm, yields.height_cm)
+        share = cut_mass_g(np.ones_like(grown), grown, outlook.cut_height_cm[plantings], outlook.taper)
+        mass /= np.maximum(share, 0.2)
+    mass *= np.exp(correction)
     return mass
 
 
@@ -175,13 +176,9 @@ def _recent_mass_bias(outlook: Outlook, day: int) -> Floats:
     recent = (timeline.ended <= day) & (timeline.ended > day - BIAS_DAYS)
     weighed = np.flatnonzero(timeline.harvested & recent & (timeline.mass_g > 0))
     rows = timeline.last_row[weighed]
-    age = timeline.age[rows, None]
-    if outlook.knowledge.habit is None:
-        expected = _unscanned_mass(outlook, weighed, age)[:, 0]
-    else:
-        height = _heights(outlook, rows)[:, :1]
-        cut = outlook.cut_height_cm[weighed, None]
-        expected = cut_mass_g(_standing_g(outlook, rows, height, age), height, cut, outlook.taper)[:, 0]
+    age, cut = timeline.age[rows, None], outlook.cut_height_cm[weighed, None]
+    height = _heights(outlook, rows)[:, :1] if outlook.knowledge.habit else np.full(age.shape, np.nan)
+    expected = cut_mass_g(_standing_g(outlook, rows, height, age), height, cut, outlook.taper)[:, 0]
     miss = np.log(timeline.mass_g[weighed] / np.maximum(expected, 1e-6))
     variety = timeline.variety[weighed]
     centre = group_median(miss, variety, count)[variety]

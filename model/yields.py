@@ -16,10 +16,10 @@ class Yields:
     """Arrays have a value for each of `varieties`, and a last one for any other."""
 
     varieties: list[str]
-    cut_height_cm: Floats
+    cut_height_cm: Floats  # NaN where no harvest had one recorded
     harvest_age: Floats
     weighed: Floats  # how many harvests
-    mean_mass_g: Floats  # for a site that scans nothing
+    mean_mass_g: Floats  # for when mass cannot follow height
     log_standing_g: Floats  # at `height_cm`, `harvest_age` and `dli`
     height_cm: float
     dli: float
@@ -27,9 +27,14 @@ class Yields:
     tray_spread: float
     variety_spread: float
 
+    @property
+    def follows_height(self) -> bool:
+        """Whether any weighed harvest had a height to go with it."""
+        return bool(np.isfinite(self.log_standing_g).any())
+
     def cut_heights(self, timeline: Timeline) -> Floats:
-        given = timeline.cut_height_cm
-        return np.where(np.isnan(given), self.cut_height_cm[timeline.places_in(self.varieties)], given)
+        given, usual = timeline.cut_height_cm, np.nan_to_num(self.cut_height_cm)
+        return np.where(np.isnan(given), usual[timeline.places_in(self.varieties)], given)
 
     def standing_g(self, variety: Ints, height_cm: Floats, age: Ints, dli: Floats) -> Floats:
         """The mass at a cut height of 0."""
@@ -38,22 +43,29 @@ class Yields:
         mass: Floats = np.exp(self.log_standing_g[variety] + effect).astype(np.float32)
         return mass
 
+    def usual_mass_g(self, variety: Ints, age: Ints) -> Floats:
+        """With no heights to go by: the variety's usual harvest, reached a little before its usual age."""
+        ripeness = np.clip(age / np.maximum(0.8 * self.harvest_age[variety], 1), 0, 1)
+        mass: Floats = self.mean_mass_g[variety] * ripeness**2
+        return mass
+
 
 def learn_yields(timeline: Timeline, level_cm: Floats) -> Yields:
-    """`level_cm` is each row's filtered height."""
+    """`level_cm` is each row's filtered height, or NaN."""
     count, harvested = len(timeline.varieties) + 1, timeline.harvested
     variety, rows = timeline.variety[harvested], timeline.last_row[harvested]
     mass = np.where(timeline.mass_g > 0, timeline.mass_g, np.nan)[harvested]
 
-    def usual(values: Floats, default: float) -> Floats:
+    def usual(values: Floats) -> Floats:
         medians = group_median(values, variety, count)
-        return np.where(np.isnan(medians), np.float32(median(values, default)), medians)
+        return np.where(np.isnan(medians), np.float32(median(values)), medians)
 
     cut, age = timeline.cut_height_cm[harvested], timeline.age[rows]
     height, dli = np.maximum(level_cm[rows], 1e-3), timeline.light_so_far[rows]
-    usual_cut, usual_age = usual(cut, 0), usual(age.astype(np.float32), np.nan)
+    usual_cut, usual_age = usual(cut), usual(age.astype(np.float32))
     usual_height, usual_dli = median(height, 1), max(median(dli, 1), 1)
-    share = cut_mass_g(np.ones_like(height), height, np.where(np.isnan(cut), usual_cut[variety], cut), 1)
+    cut = np.nan_to_num(np.where(np.isnan(cut), usual_cut[variety], cut))
+    share = cut_mass_g(np.ones_like(height), height, cut, 1)
     log_mass = np.log(mass / np.maximum(share, 0.05))
     ratios = np.array(_log_ratios(height / usual_height, age, usual_age[variety], dli / usual_dli))
     exponents = _exponents(ratios, log_mass, variety)

@@ -63,6 +63,68 @@ def test_a_tray_never_scanned_follows_the_others_with_a_wider_interval():
     assert len(row["notes"]) == 3
 
 
+def weighed_batch_then_a_scanned_one():
+    """Eight trays of 2 kg, never scanned, and eight that grow as `logistic_site`'s from day 60."""
+    old = [planting(f"old{number}", 0, 20, 2000.0, cut_height_cm=3.0) for number in range(8)]
+    new = [planting(f"T{number}", 60, cut_height_cm=3.0) for number in range(8)]
+    heights = 16 / (1 + np.exp((12 - np.arange(21)) / 4))
+    return history(old + new, [row for tray in new for row in scans(tray["tray_id"], 60, heights)])
+
+
+@pytest.mark.parametrize(("trained_on", "as_of"), [(59, 61), (59, 78), (62, 62), (62, 68), (62, 78)])
+def test_imported_weights_give_the_usual_mass_while_the_first_scanned_crop_grows(trained_on, as_of):
+    site = weighed_batch_then_a_scanned_one()
+    forecaster = train(site, as_of=day(trained_on)).forecaster
+    height, mass, row = ahead(site, as_of, 80 - as_of, forecaster=forecaster)
+    assert np.isfinite(height).all()
+    assert mass.value == pytest.approx(2000, rel=0.01)
+    assert any("the variety's usual one" in note for note in row["notes"])
+
+
+@pytest.mark.parametrize("as_of", [62, 66, 70])
+def test_the_interval_is_wide_past_the_oldest_age_ever_scanned(as_of):
+    height, _, _ = ahead(weighed_batch_then_a_scanned_one(), as_of, 80 - as_of)
+    assert height.low < 16 / (1 + np.exp(-2)) < height.high
+
+
+def test_the_first_days_scans_show_growth_by_the_trays_of_other_ages():
+    trays = [planting(f"T{age}", 20 - age) for age in range(21)]
+    heights = 16 / (1 + np.exp((12 - np.arange(21)) / 4))
+    site = history(trays, [row for age in range(21) for row in scans(f"T{age}", 20, [heights[age]])])
+    assert ahead(site, 20, 10, tray_id="T8")[0].value == pytest.approx(heights[18], rel=0.05)
+
+
+def test_heights_measured_only_at_harvest_tell_the_varieties_apart():
+    kinds = {"Low": (10, 700.0), "Tall": (20, 1700.0)}
+    plantings, days = [], []
+    for variety, (height, mass) in kinds.items():
+        for start in range(30):
+            plantings.append(planting(f"{variety}{start}", start, start + 20, mass, variety=variety))
+            days += scans(f"{variety}{start}", start + 20, [height])
+    for variety, (height, mass) in kinds.items():
+        bands = ahead(history(plantings, days), 44, 5, tray_id=f"{variety}29")[:2]
+        assert [band.value for band in bands] == pytest.approx([height, mass], rel=0.15)
+
+
+def test_a_first_recorded_cut_height_is_taken_to_be_that_of_the_earlier_harvests():
+    plantings, days = logistic_site(count=40)
+    blank = [
+        row | {"cut_height_cm": row["cut_height_cm"] if row["tray_id"] == "T30" else None}
+        for row in plantings
+    ]
+    height, mass, _ = ahead(history(blank, days), 45, 5, tray_id="T30")
+    assert mass.value == pytest.approx(150 * (height.value - 3), rel=0.07)
+
+
+def test_lost_crops_do_not_stretch_the_interval_of_the_others():
+    plantings, _ = logistic_site(count=90)
+    site = history(
+        [row | {"harvest_mass_g": 0.0} if row["tray_id"][-1] in "147" else row for row in plantings]
+    )
+    _, mass, _ = ahead(site, 90, 5, forecaster=train(site, as_of=day(90)).forecaster, tray_id="T75")
+    assert 1.15 < mass.high / mass.value < 1.4  # 1.28 deviations of 16 %
+
+
 def test_nothing_assumes_a_crops_size():
     lettuce, tall = (
         ahead(history(*logistic_site(cm=cm, g=g)), 50, 5, tray_id="T35") for cm, g in ((1, 1), (8, 0.05))

@@ -131,11 +131,14 @@ def weight_alerts(db: Connection, *, today: date) -> list[Alert]:
     spread = (mass.high / np.maximum(mass.value, 1e-9)) ** _INTERVAL_WIDTHS
     harvests = harvests.with_columns(
         expected_g=pl.Series(np.where(forecast, mass.value, usual_g), nan_to_null=True),
+        high_g=pl.Series(mass.high, nan_to_null=True),
         factor=pl.Series(np.where(forecast, spread.clip(_FORECAST_FACTOR, _USUAL_FACTOR), _USUAL_FACTOR)),
     )
     weighed, expected, factor = pl.col("weighed_g"), pl.col("expected_g"), pl.col("factor")
+    # A canopy near the blade is expected to give next to nothing, but its interval reaches far above that.
+    most = pl.max_horizontal(expected * factor, "high_g")
     unlikely = harvests.filter(
-        ~weighed.is_between(expected / factor, expected * factor), (weighed - expected).abs() > _SCALE_ERROR_G
+        ~weighed.is_between(expected / factor, most), (weighed - expected).abs() > _SCALE_ERROR_G
     )
     return [
         Alert(

@@ -231,6 +231,15 @@ def test_a_weight_is_unlikely_beside_its_forecast_or_else_its_variety(api):
     assert "T000 weighed 3,900 g where 1,600 g was expected" in alert.detail
 
 
+def test_a_weight_inside_its_own_interval_is_not_unlikely(api):
+    plant(api, ["inside", "outside"], cut_height_cm=16.9)
+    night(api)
+    # A canopy of 16 cm, 1 cm either way, gives 8 g above that cut, and at its tallest 45 g.
+    harvest(api, "inside", 0, 41)
+    harvest(api, "outside", 0, 60)
+    assert raised(api) == [("unlikely_weight", ["outside"])]
+
+
 def test_a_night_that_never_ran_is_one_alert_for_as_long_as_it_lasts(api):
     plant(api, ["T"], due=10)
     assert (raised(api), raised(api, now=noon(1))) == ([], [("night_missed", [])])

@@ -69,8 +69,10 @@ def test_trays_that_no_total_holds_are_shown_apart(api, desk):
     api.plant("Undated", in_days(-10), "Cos")
     api.night(in_days(-1))
     api.plant("New", in_days(-5), planned_harvest_on=str(in_days(4)))
+    api.plant("Ahead", in_days(2), "Cos")
     assert (
-        "Not in these totals 3 trays 1 overdue, 1 with no date, 1 with no forecast" in desk.page("plan").text
+        "4 trays 1 overdue, 1 with no date, 1 with no forecast, 1 not transplanted yet"
+        in desk.page("plan").text
     )
     for state, tray_id in (("overdue", "Late"), ("undated", "Undated"), ("no_forecast", "New")):
         listed = desk.page("trays", state=state).text
@@ -107,6 +109,13 @@ def test_a_day_with_no_trays_offers_the_batches_around_it(api, desk):
     batch = Page(desk.get(address))
     assert batch.values["planned_harvest_on"] == str(in_days(4))
     assert "without 1 tray with no forecast" in batch.text
+
+
+def test_a_shortfall_points_to_what_was_cut_a_day_early(api, desk):
+    api.plant("T1", in_days(-24), harvested_on=str(in_days(-1)), harvest_mass_g=2000)
+    order(api, 0.5, due_in=-1)
+    order(api, 1.2, due_in=0)
+    assert "The day before has 1.5 kg beyond its orders" in desk.page("day", on=TODAY, variety="Oak").text
 
 
 def test_accuracy_takes_a_variety_in_any_letter_case(api, desk):
@@ -318,5 +327,5 @@ def test_a_tray_shows_its_own_crops_latest_height_map(api, desk):
     pictures = [each["src"] for tag, each in desk.page("tray", id="T1").tags if tag == "img"]
     assert pictures[-1] == f"/desk/height-map.png?frame_id={frame_id}"
     assert desk.get(pictures[-1]).content.startswith(b"\x89PNG")
-    api.plant("T1", TODAY)
+    api.ok("POST", "/harvests", [{"tray_id": "T1", "harvested_on": str(in_days(-1)), "regrows": True}])
     assert "No frame of this planting is kept" in desk.page("tray", id="T1").text

@@ -107,3 +107,10 @@ def test_every_page_fits_a_phone(site, page):
     for name in ("plan", "floor", "trays", "record", "accuracy", "alerts", "upload", *details):
         assert page.goto(f"/desk/{name}").ok
         assert page.locator("html").evaluate("root => root.scrollWidth - root.clientWidth") == 0, name
+
+
+def test_a_trays_warning_is_in_view_on_a_phone(site, api, page):
+    api.plant("Late", in_days(-30), planned_harvest_on=str(in_days(-3)))
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/desk/trays")
+    expect(page.locator(".tag:visible", has_text="Overdue")).to_be_in_viewport(ratio=1)

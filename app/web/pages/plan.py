@@ -35,8 +35,8 @@ def show_plan(request: Request, store: Served, _visitor: SignedIn, first: From =
     with store.snapshot() as db:
         steps = queries.first_steps(db)
         plan = harvest_plan(db, site=store.site, first=first)
-    rows = _with_standing(plan.rows, today=store.site.today())
-    left_out = plan.trays.filter(~pl.col("counted") | pl.col("mass_g").is_null())
+    today = store.site.today()
+    rows = _with_standing(plan.rows, today=today)
     dates = pl.date_range(plan.first, plan.last, eager=True).to_list()
     cells = {(row["variety"], row["date"]): row for row in rows.to_dicts()}
     at_risk = rows.filter(_STANDING.is_in(["short", "tight"])).sort(_STANDING == "tight", "date")
@@ -49,7 +49,7 @@ def show_plan(request: Request, store: Served, _visitor: SignedIn, first: From =
         plan=plan,
         total=plan.total.row(0, named=True),
         sums=rows.select(cs.numeric().sum()).row(0, named=True),
-        left_out=Counter(left_out["state"]),
+        left_out=_left_out(plan.trays, today=today),
         unjudged_kg=rows.filter(_STANDING == "unknown")["ordered_kg"].sum(),
         shortfalls=rows.filter(_STANDING == "short").to_dicts(),
         at_risk=at_risk.to_dicts(),
@@ -96,6 +96,8 @@ def show_day(
         orders=orders.filter(pl.col("variety").is_in(rows["variety"].to_list())).to_dicts(),
         batches=movable.group_by("variety", "transplanted_on", "date", maintain_order=True).len().rows(),
         trays=screenful(request, trays, offset),
+        # A harvest that came a day early reads as a shortfall, with its kilograms on the day before.
+        spare_before_kg=plan.rows.filter(date=on - timedelta(days=1))["surplus_kg"].sum(),
         days_around=[on + timedelta(days=step) for step in (-1, 1)],
     )
 
@@ -105,6 +107,12 @@ def download_day(store: Served, _visitor: SignedIn, on: Date, variety: Name | No
     with store.snapshot() as db:
         plan = harvest_plan(db, site=store.site, first=on, last=on, variety=variety)
     return download(plan.trays.filter("counted"), f"trays-{on}")
+
+
+def _left_out(trays: pl.DataFrame, *, today: date) -> Counter[str]:
+    """The trays that are in no total, by the reason."""
+    reason = pl.when(pl.col("transplanted_on") > today).then(pl.lit("not_transplanted")).otherwise("state")
+    return Counter(trays.filter(~pl.col("counted") | pl.col("mass_g").is_null()).select(reason).to_series())
 
 
 def _with_standing(rows: pl.DataFrame, *, today: date) -> pl.DataFrame:

@@ -54,9 +54,12 @@ def show_tray(
         end = planting["harvested_on"] or planting["discarded_on"] or following
         days = planting_days(db, tray_id, start, today=today)
         nights = earlier_forecasts(db, tray_id, today=today, transplanted_on=start)
-        frame = queries.latest_drawable_frame(
-            db, fold(tray_id), site.start_of(start), site.end_of(end or today)
+        # A turnover day's frames belong to the outgoing crop.
+        turnover = any(
+            start in (each["harvested_on"], each["discarded_on"]) for each in records if each != planting
         )
+        since = site.end_of(start) if turnover else site.start_of(start)
+        frame = queries.latest_drawable_frame(db, fold(tray_id), since, site.end_of(end or today))
         growing = growing_trays(db, site=site, tray_id=tray_id, transplanted_on=start).to_dicts()
         trial = forecast = None
         notes: list[object] = []

@@ -42,6 +42,18 @@ def test_an_empty_site_shows_the_steps_and_ticks_them_off(api, desk):
     assert desk.page("tray", id="T1").status == 200
 
 
+def test_weights_that_come_after_the_first_night_ask_for_another(api, desk):
+    api.plant("Undated", in_days(-3), "Cos")
+    api.plant("T1", in_days(-20), planned_harvest_on=str(in_days(4)))
+    api.night(in_days(-1))
+    api.plant("T1", in_days(-45), harvested_on=str(in_days(-21)), harvest_mass_g=2000)
+    assert f"run traycast nightly --as-of {TODAY}" in desk.page("plan").text
+    api.night(TODAY)
+    assert "traycast nightly" not in desk.page("plan").text
+    listed = desk.page("trays").text
+    assert listed.index("T1 No recent scan") < listed.index("Undated")
+
+
 def test_the_plan_says_what_is_short_and_what_is_safe_to_promise(api, desk):
     """Trays that are cut and weighed leave nothing to chance, so the figures can be worked out by hand."""
     api.ok("PUT", "/varieties/Oak", {"packout_pct": 90})

@@ -55,7 +55,7 @@ def list_trays(request: Request, trays: ChosenTrays, offset: Offset = 0) -> Resp
     chosen = {
         name: request.query_params[name] for name in ("state", "lagging") if name in request.query_params
     }
-    soonest_first = trays.sort("harvest_on", maintain_order=True)
+    soonest_first = trays.sort("harvest_on", nulls_last=True, maintain_order=True)
     return render(request, "trays.html", trays=screenful(request, soonest_first, offset), chosen=chosen)
 
 

@@ -183,9 +183,10 @@ def _recent_mass_bias(outlook: Outlook, day: int) -> Floats:
     variety = timeline.variety[weighed]
     centre = group_median(miss, variety, count)[variety]
     miss = np.nan_to_num(np.clip(miss, centre - yields.tray_spread, centre + yields.tray_spread))
-    weight = 0.7 ** (day - timeline.ended[weighed])
     familiar = np.zeros(count, bool)
     familiar[timeline.variety] = yields.weighed[outlook.variety] > 0
+    # A familiar variety's miss is a passing drift, so it fades. A new one's is its level, and does not.
+    weight = np.where(familiar[variety], 0.7 ** (day - timeline.ended[weighed]), 1)
     site_weight = weight * familiar[variety]
     site = site_weight @ miss / (site_weight.sum() + 8)
     # A variety that the model has never weighed takes its first harvests almost at face value.

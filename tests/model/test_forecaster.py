@@ -125,6 +125,14 @@ def test_lost_crops_do_not_stretch_the_interval_of_the_others():
     assert 1.15 < mass.high / mass.value < 1.4  # 1.28 deviations of 16 %
 
 
+def test_a_new_varietys_first_harvests_set_its_mass_before_the_next_training():
+    old = [planting(f"Oak{number}", number, number + 20, 1000.0) for number in range(10)]
+    new = [planting(f"Kale{number}", 20, 40, 4000.0, variety="Kale") for number in range(6)]
+    site = history([*old, *new, planting("next", 35, variety="Kale")])
+    _, mass, _ = ahead(site, 50, 5, forecaster=train(site, as_of=day(30)).forecaster)
+    assert mass.value == pytest.approx(4000, rel=0.1)
+
+
 def test_nothing_assumes_a_crops_size():
     lettuce, tall = (
         ahead(history(*logistic_site(cm=cm, g=g)), 50, 5, tray_id="T35") for cm, g in ((1, 1), (8, 0.05))

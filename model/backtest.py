@@ -23,6 +23,8 @@ KEY = ["tray_id", "transplanted_on"]
 HEIGHT = ("height_cm", "height_low_cm", "height_high_cm")
 MASS = ("mass_g", "mass_low_g", "mass_high_g")
 MAX_LEAD = 90
+_LONG_AGO = date(1900, 1, 1)  # leaves room to count days back from
+_UNTRAINED = "too little history by {} to train on; a later --from, or --retrain-days, gives it more"
 
 Progress = Callable[[str], None]
 # Each planning day with the day on which its model is trained, in order.
@@ -52,7 +54,7 @@ def backtest(
             raise BadHistory(f'there is no method "{method}"; choose from {", ".join(METHODS)}')
     if not all(1 <= lead <= MAX_LEAD for lead in leads):
         raise BadHistory(f"the lead must be from 1 to {MAX_LEAD} days")
-    harvests = outcomes(history, start)
+    harvests, start = outcomes(history, start), max(start, _LONG_AGO)
     due = harvests.join(pl.DataFrame({"lead": leads}), how="cross").with_columns(
         planned_on=pl.col("harvested_on") - pl.duration(days="lead")
     )
@@ -89,6 +91,15 @@ def outcomes(history: History, start: date) -> pl.DataFrame:
     )
 
 
+def stubble_scans(history: History, start: date) -> int:
+    """How many harvests from `start` on have a scan that day of under half the one before."""
+    harvests = history.plantings.filter(pl.col("harvested_on") >= start).select(
+        "planting", date="harvested_on"
+    )
+    fell = pl.col("height_cm") < pl.col("height_cm").shift().over("planting") / 2
+    return history.days.drop_nulls("height_cm").filter(fell).join(harvests, ["planting", "date"]).height
+
+
 def _schedule(days: list[date], first: date, retrain_days: int | None) -> Schedule:
     if not retrain_days:
         return [(day, first) for day in days]
@@ -109,11 +120,11 @@ def _default_nights(history: History, schedule: Schedule, progress: Progress) ->
     tried_on = None
     for day, training_day in schedule:
         if training_day != tried_on:
-            trained, tried_on = (
-                train(history, as_of=training_day, current=current, progress=progress),
-                training_day,
-            )
-            if trained and trained.accepted:
+            tried_on = training_day
+            trained = train(history, as_of=training_day, current=current, progress=progress)
+            if trained is None:
+                progress(_UNTRAINED.format(training_day))
+            elif trained.accepted:
                 current = trained.forecaster
         progress(f"forecasting from {day}")
         issued = forecast(current, history, as_of=day)
@@ -128,6 +139,8 @@ def _paper_nights(history: History, schedule: Schedule, progress: Progress) -> N
         if training_day != tried_on:
             known = lay_out(history, training_day, days_back=TRAINING_DAYS, at_most=MAX_PLANTINGS)
             paper, tried_on = train_paper(known, progress), training_day
+            if paper is None:
+                progress(_UNTRAINED.format(training_day))
         timeline = lay_out(history, day, days_back=0)
         growing = timeline.growing_on(timeline.today)
         curves = forecast_paper(paper, timeline, growing) if paper and len(growing) else None

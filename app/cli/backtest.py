@@ -59,8 +59,9 @@ def backtest(
     for line in dataset.report:
         typer.echo(line, err=True)
     names = [name.strip().lower() for names in method or replay.USUAL_METHODS for name in names.split(",")]
+    history = History.from_tables(dataset.plantings, dataset.days)
     result = replay.backtest(
-        History.from_tables(dataset.plantings, dataset.days),
+        history,
         start=start.date(),
         methods=names,
         leads=[lead],
@@ -80,15 +81,20 @@ def backtest(
             console.print(_table(f"{name}, {unit}", rows, quantity, "plantings"))
         if missing := harvests[quantity.truth].null_count():
             console.print(f"{name}: {missing:,} {lacking}, and are not scored.")
-        if unknown := rows.filter(
-            pl.col(quantity.truth).is_not_null() & pl.col(quantity.value).is_null()
-        ).height:
+        empty = rows.filter(pl.col(quantity.truth).is_not_null() & pl.col(quantity.value).is_null())
+        for each, count in empty.group_by("method", maintain_order=True).len().iter_rows():
             console.print(
-                f"{name}: {unknown:,} forecasts are empty, as too little was known on the planning day."
+                f"{name}: {each} has no forecast for {count:,}. "
+                "On the planning day they were not planted yet, or too little was known."
             )
     if not result.totals.is_empty():
         kilograms = result.totals.with_columns(pl.col(*MASS_G) / 1000)
         console.print(_table("Each day's total mass, kg", kilograms, MASS_G, "days"))
+    if stubble := replay.stubble_scans(history, start.date()):
+        console.print(
+            f"\n{stubble:,} plantings lost over half their height on the harvest day. A scan taken after "
+            "the cut spoils both height and mass; leave it out of days.csv."
+        )
     if out:
         values = pl.col(*replay.HEIGHT, *replay.MASS).round(3)
         out.write_bytes(write_csv(rows.select(*replay.KEY, "method", values)))
@@ -120,6 +126,7 @@ def _table(title: str, rows: "pl.DataFrame", quantity: "Quantity", counted: str)
         return "–" if value is None else format(value, form)
 
     scores = score(rows, quantity)
+    decimals = 4 if (scores["mae"] < 0.1).any() else 2  # a small crop's daily total is a few grams off
     baselines = [name for name in scores["method"] if name in BASELINES]
     table = Table("method", title=f"\n{title}", title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
     for header in (
@@ -133,8 +140,8 @@ def _table(title: str, rows: "pl.DataFrame", quantity: "Quantity", counted: str)
     for method, count, mae, bias, coverage in scores.iter_rows():
         gains = (None if name == method else gain(rows, quantity, method, over=name) for name in baselines)
         cells = (
-            shown(mae, ".2f"),
-            shown(bias, "+.2f"),
+            shown(mae, f".{decimals}f"),
+            shown(bias, f"+.{decimals}f"),
             *(shown(share, ".0%") for share in (coverage, *gains)),
         )
         table.add_row(method, f"{count:,}", *cells)

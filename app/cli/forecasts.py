@@ -35,7 +35,7 @@ def _list_by_default(context: Context) -> None:
 
 @models.command("list")
 def list_() -> None:
-    """List the models with their scores."""
+    """List the models, with their mean errors about five days ahead, on days not yet learnt from."""
     from app.forecasts.models import list_models, serving_model
 
     with opened_store() as store, store.engine.connect() as db:
@@ -49,9 +49,15 @@ def list_() -> None:
         state = "accepted" if model.accepted else "set aside"
         if serving and serving.version == model.version:
             state = "serving, pinned" if model.pinned else "serving"
-        scores = ", ".join(f"{name} {score:.4g}" for name, score in sorted(model.scores.items()))
-        rows.append((model.version, model.as_of, state, model.harvests_known, scores, model.reason))
-    print_table(["version", "as of", "state", "harvests", "scores", "why"], rows)
+        own, anchor, new, current = (_errors(model.scores, of) for of in ("", "anchor_", "new_", "current_"))
+        why = f"{model.reason} (new {new}; current {current})" if new and current else model.reason
+        rows.append((model.version, model.as_of, state, model.harvests_known, own, anchor, why))
+    print_table(["version", "as of", "state", "harvests", "error", "without network", "why"], rows)
+
+
+def _errors(scores: dict[str, float], prefix: str) -> str:
+    forms = {f"{prefix}height_mae_cm": "{:.2f} cm", f"{prefix}mass_mae_g": "{:,.1f} g"}
+    return ", ".join(form.format(scores[name]) for name, form in forms.items() if name in scores)
 
 
 @models.command()

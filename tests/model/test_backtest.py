@@ -118,6 +118,23 @@ def test_a_mistake_names_its_fix(run, arguments, message):
         run(*arguments)
 
 
+def test_a_start_before_all_history_says_that_nothing_was_trained_and_what_has_no_forecast(run):
+    result = run("--from", "0001-01-01", "--method", "default")
+    assert "default: too little history by" in result.stderr
+    # The harvests of days 20, 22 and 24 are planned before the first is weighed.
+    assert "Mass: default has no forecast for 3." in result.stdout
+    assert "after the cut" not in " ".join(result.stdout.split())
+
+
+def test_scans_taken_after_the_cut_are_pointed_out(run, tmp_path):
+    days = pl.read_csv(tmp_path / "days.csv")
+    cut = (pl.col("date") == pl.col("date").max().over("tray_id")) & pl.col("tray_id").is_in(
+        ["T1", "T9", "T10"]
+    )
+    days.with_columns(height_cm=pl.when(cut).then(3).otherwise("height_cm")).write_csv(tmp_path / "days.csv")
+    assert "\n2 plantings lost over half" in run("--from", day(36), "--method", "rolling-10").stdout
+
+
 def test_the_output_never_replaces_the_dataset(run, tmp_path):
     with pytest.raises(BadInput, match="would replace"):
         run("--from", day(36), "--out", tmp_path / "days.csv")

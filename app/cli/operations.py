@@ -56,12 +56,13 @@ def prune(
             with store.glance() as db:
                 taken = _size(storage_state(db, store=store).frame_bytes)
             raise Invalid(f"raw frames take {taken}; say how many days of them to keep, as in --keep-days 30")
-        dropped = freed = 0
+        old = prune_frames(store.engine, keep_days=keep_days, unmeasured=True, dry_run=True)
+        due, dropped, freed = sum(day.dropped for day in old), 0, 0
         for day in prune_frames(store.engine, keep_days=keep_days, unmeasured=unmeasured, dry_run=dry_run):
-            kept = f", but not {day.kept:,} unmeasured (see --unmeasured)" if day.kept else ""
-            progress(f"{day.day}: {day.dropped:,} images{kept}")
+            progress(f"{day.day}: {day.dropped:,} images")
             dropped, freed = dropped + day.dropped, freed + day.freed_bytes
-    print(f"{'Would drop' if dry_run else 'Dropped'} {dropped:,} images, about {_size(freed)}")
+    kept = f", but not {due - dropped:,} unmeasured (see --unmeasured)" if due > dropped else ""
+    print(f"{'Would drop' if dry_run else 'Dropped'} {dropped:,} images, about {_size(freed)}{kept}")
 
 
 def _size(count: int) -> str:

@@ -84,6 +84,15 @@ def test_an_image_that_has_not_been_measured_goes_only_when_told(ready):
     assert storage(ready.store).frame_bytes == 0
 
 
+def test_the_command_says_why_old_images_stay(ready, tmp_path):
+    ready.scan("unknown", at(OLD), 6)
+    ready.work()
+    with closing(Traycast(tmp_path)) as traycast:
+        traycast.environment |= ready.store.settings.as_environment()
+        said = traycast.run("prune", "--keep-days", 7).stdout
+    assert said == "Dropped 0 images, about 0 bytes, but not 1 unmeasured (see --unmeasured)\n"
+
+
 def test_a_pruned_frame_is_still_a_repeat_and_its_day_still_takes_late_ones(ready):
     first = ready.scan("T1", at(OLD), 5)
     ready.work()

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 import numpy as np
-from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from ingest.depth.camera import Camera
 from ingest.depth.frames import MAX_FRAME_BYTES, check_frame, decode_frame
 from ingest.depth.refusal import Refusal
 from ingest.errors import BadInput
+from ingest.tables.grids import decode_text
 from traycast_robot.combine import combine
 from traycast_robot.recording import read_recording
 
@@ -65,7 +65,7 @@ def _raw(path: Path, camera: Camera) -> Depth:
     """The Viewer writes the size and focal length to NAME_metadata.csv. Without it, the camera's hold."""
     metadata = path.with_name(f"{path.stem}_metadata.csv")
     if metadata.is_file():
-        text = str(from_bytes(_start_of(metadata, 2**16)).best() or "")
+        text, _ = decode_text(_start_of(metadata, 2**16))
         # Only whole parts are read, so a spreadsheet's separator and decimal mark do not matter.
         fields = {
             name.lower(): value

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import fastexcel
 import polars as pl
 
@@ -27,10 +27,9 @@ _HEAD_BYTES = 100_000
 _SPARE_CELLS = 25_000_000  # a cell takes a byte or more of its file; only padding needs more cells than bytes
 _SPARE_COLUMNS = 2  # read beyond the header, to notice a row that has too many cells
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
-# A lone accent fits any code page, and codes full of punctuation look like a mess in all. So these two are
-# taken whenever their text is no messier than this, in charset-normalizer's measure.
-_PREFERRED = {"utf_8": 3.5, "cp1252": 0.1}
+# With more code pages to choose from, a lone accent or µ in a Windows file is taken for another letter.
+# charset-normalizer does that even among these.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932")
 
 
 @dataclass(frozen=True)
@@ -76,26 +75,27 @@ def _check_size(*, rows: int, columns: int, size: int, max_rows: int) -> None:
         )
 
 
+def decode_text(data: bytes) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    body = data.rstrip(b"\x1a\x00")  # an old logger's end mark or padding
+    found = chardet.detect(
+        body, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
+    )
+    if (encoding := found["encoding"]) is None:
+        raise BadInput(
+            'this is neither text nor a workbook that can be read; save it as "CSV UTF-8" or .xlsx'
+        )
+    return data.decode(encoding, errors="replace"), encoding.lower()
+
+
 def _text_grids(data: bytes, max_rows: int) -> Iterator[Grid]:
-    matches = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=max(_PREFERRED.values()), preemptive_behaviour=False
-    )
-    preferred = (
-        match
-        for name, mess in _PREFERRED.items()
-        for match in matches
-        if name in match.could_be_from_charset and match.chaos <= mess
-    )
-    match = next(preferred, matches.best())
-    if match is None:
-        raise BadInput("this is neither text nor a workbook; save the table as CSV or .xlsx")
-    text = str(match).removeprefix("\ufeff").rstrip("\r\n\x1a\x00")
+    text, encoding = decode_text(data)
+    text = text.removeprefix("\ufeff").rstrip("\r\n\x1a\x00")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text or text.isspace():
         raise BadInput("the file is empty; it needs a header row and rows below it")
     head = text[:_HEAD_BYTES]
-    encoding = match.encoding.replace("_", "-")
     for separator in sorted(_SEPARATORS, key=head.count, reverse=True):
         rows = islice(csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True), HEAD_ROWS)
         description = f"{encoding} text, separated by {_SEPARATORS[separator]}"

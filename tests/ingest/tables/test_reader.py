@@ -21,6 +21,7 @@ SAVED_AGAIN = {
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "an end mark and padding": CLEAN.encode() + b"\x1a" + bytes(200),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "decomposed accents": CLEAN.replace("â", "a\u0302"),
@@ -66,10 +67,11 @@ def test_a_header_alone_gives_no_rows_of_the_right_types(layout, below):
             (name, "cp1252")
             for name in ("Feuille de chêne", "Grünkohl", "Cañón", "Rødbede", "Frisée", "è", "Bob\u2019s")
         ),
+        *((name, code) for name in ("Maçã", "Salanova®", "Œil", "Mix – 5 €") for code in ("cp1252", "utf-8")),
         ("生菜 🥬", "utf-8"),
     ],
 )
-@pytest.mark.parametrize("plain_rows", [0, 500])
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
 def test_one_name_outside_ascii_comes_out_right(variety, encoding, plain_rows):
     text = (
         "tray_id,variety,transplanted_on\n"
@@ -79,10 +81,9 @@ def test_one_name_outside_ascii_comes_out_right(variety, encoding, plain_rows):
     assert column(read(text.encode(encoding), PLANTINGS), "variety")[-1] == variety
 
 
-@pytest.mark.parametrize(("variety", "encoding"), [("Салат листовой", "cp1251"), ("サニーレタス", "cp932")])
-def test_a_file_full_of_names_in_another_code_page_comes_out_right(variety, encoding):
-    text = "tray_id,variety,transplanted_on\n" + f"T1,{variety},2025-04-02\n" * 20
-    assert set(column(read(text.encode(encoding), PLANTINGS), "variety")) == {variety}
+def test_a_file_from_japanese_windows_comes_out_right():
+    text = "tray_id,variety,transplanted_on\n" + "T1,サニーレタス,2025-04-02\nT2,水菜,2025-04-02\n" * 10
+    assert set(column(read(text.encode("cp932"), PLANTINGS), "variety")) == {"サニーレタス", "水菜"}
 
 
 def test_a_degree_sign_in_a_windows_file_is_understood():

@@ -16,8 +16,8 @@ _AGREE_CM, _AGREE_FRACTION = 1.0, 0.15
 def day_heights(scans: pl.DataFrame, endings: pl.DataFrame, day: date) -> pl.DataFrame:
     """One row a tray that has a usable scan on `day`: tray_id, height_cm, the deciles and sun_up.
 
-    `scans` holds that day's and those of the LOOKBACK_DAYS before. `endings` (tray_id, cut_height_cm) names
-    the trays whose planting ends on `day`.
+    `endings` (tray_id, cut_height_cm) names the trays whose planting ends on `day`. `scans` holds that day's,
+    those of the LOOKBACK_DAYS before, and each ending tray's last before those.
     """
     height = pl.col("height_cm")
     scans = scans.with_columns(pl.col("height_cm", *DECILES, "coverage").cast(pl.Float64))
@@ -39,7 +39,7 @@ def day_heights(scans: pl.DataFrame, endings: pl.DataFrame, day: date) -> pl.Dat
         height,
     ).first()
     agreeing = today.with_columns(anchor_cm=anchor.over("tray_id")).filter(
-        (height - pl.col("anchor_cm")).abs() <= _AGREE_CM + _AGREE_FRACTION * pl.col("anchor_cm").abs()
+        _agrees(height, pl.col("anchor_cm"))
     )
     # Leaves stand differently by night, so a day's value comes from one kind of scan: the more common.
     mostly_sun = (pl.col("sun_up").mean().over("tray_id") >= 0.5).fill_null(value=True)
@@ -49,6 +49,10 @@ def day_heights(scans: pl.DataFrame, endings: pl.DataFrame, day: date) -> pl.Dat
         .agg(pl.col("height_cm", *DECILES).median(), pl.col("sun_up").drop_nulls().first())
         .sort("tray_id")
     )
+
+
+def _agrees(height_cm: pl.Expr, known_cm: pl.Expr) -> pl.Expr:
+    return (height_cm - known_cm).abs() <= _AGREE_CM + _AGREE_FRACTION * known_cm.abs()
 
 
 def _before_the_cut(today: pl.DataFrame, endings: pl.DataFrame) -> pl.DataFrame:
@@ -63,6 +67,10 @@ def _before_the_cut(today: pl.DataFrame, endings: pl.DataFrame) -> pl.DataFrame:
         (height < pl.col("before_cm") - _STUBBLE_CM).fill_null(value=True)
     )
     fallen = (height < _CUT_FRACTION * crop_cm) & (height < crop_cm - _STUBBLE_CM)
+    # A high cut takes little off. It shows once a scan has found the crop still standing that day.
+    standing = pl.when(_agrees(height, pl.col("before_cm"))).then(height).otherwise(-1)
+    standing_cm = standing.cum_max().over("tray_id", order_by="taken_at")
+    dropped = (height < pl.min_horizontal(standing_cm, crop_cm - _STUBBLE_CM)) & ~_agrees(height, standing_cm)
     bare = pl.col("before_cm").is_null() & (height < _STUBBLE_CM)
-    cut = pl.col("ends").is_not_null() & (fallen | stubble.fill_null(value=False) | bare)
+    cut = pl.col("ends").is_not_null() & (fallen | dropped | stubble.fill_null(value=False) | bare)
     return today.join(ending, on="tray_id", how="left").filter(~cut)

@@ -73,6 +73,9 @@ def test_scans_by_day_and_by_night_are_not_mixed():
     [
         ([scan(13, days_ago=1), scan(14, hour=6), scan(3, hour=12), scan(3, hour=15)], None, [14]),
         ([scan(14, hour=6), scan(3, hour=12), scan(0, hour=15)], None, [14]),
+        ([scan(7, days_ago=1), scan(7.5, hour=6), scan(5, hour=12), scan(5, hour=15)], None, [7.5]),
+        ([scan(7, days_ago=1), scan(7.5, hour=6), scan(7, hour=12)], None, [7.25]),
+        ([scan(13, days_ago=1), scan(40, hour=6), scan(11.5, hour=12)], None, [11.5]),
         ([scan(13, days_ago=2), scan(3)], None, []),
         ([scan(9, days_ago=1), scan(6.5)], 6, []),
         ([scan(3.5)], 3, []),

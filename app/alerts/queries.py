@@ -5,14 +5,14 @@ import polars as pl
 from sqlalchemy import Connection, text
 
 from app.db.copy import read_binary
-from app.forecasts.queries import PLANNED_HARVEST_ON
+from app.forecasts.queries import PLANNED_HARVEST_ON, join_medians
 from app.planning.queries import GROWING, LATEST_RUN
 from model.limits import MAX_AGE_DAYS
 
 _CURRENT = f"{GROWING} AND p.transplanted_on >= CAST(:day AS date) - {MAX_AGE_DAYS}"
 _PLANTINGS = f"""
     plantings p JOIN trays t ON t.key = p.tray_key JOIN varieties v ON v.key = p.variety_key
-    LEFT JOIN variety_medians m ON m.run_id = {LATEST_RUN} AND m.variety_key = p.variety_key"""
+    {join_medians(LATEST_RUN)}"""
 
 
 def night_record(db: Connection, *, day: date, due_at: datetime) -> Any:

@@ -12,6 +12,15 @@ PLANNED_HARVEST_ON = (
 )
 CUT_HEIGHT_CM = "COALESCE(p.cut_height_cm, p.harvest_cut_height_cm, v.cut_height_cm, m.cut_height_cm)"
 
+_REGROWN = "(COALESCE(p.cut_number, 1) > 1)"
+
+
+def join_medians(run_id: str) -> str:
+    """SQL that joins `m` to a planting `p`, given SQL for the run."""
+    return f"""LEFT JOIN variety_medians m
+        ON m.run_id = {run_id} AND m.variety_key = p.variety_key AND m.regrown = {_REGROWN}"""
+
+
 _OUTLOOK = f"""
     SELECT t.name AS tray_id, v.name AS variety, p.transplanted_on, p.ended_on, p.harvested_on,
            {PLANNED_HARVEST_ON} AS harvest_on, {CUT_HEIGHT_CM} AS cut_height_cm,
@@ -27,7 +36,7 @@ _OUTLOOK = f"""
                        AND as_of BETWEEN p.transplanted_on AND %(day)s
                        ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
     LEFT JOIN runs r ON r.id = f.run_id
-    LEFT JOIN variety_medians m ON m.run_id = f.run_id AND m.variety_key = p.variety_key""".encode()
+    {join_medians("f.run_id")}""".encode()
 
 
 class Outlook(NamedTuple):
@@ -61,17 +70,23 @@ def insert_run(db: Connection, *, as_of: date, model_version: int | None, method
     query = "INSERT INTO runs (as_of, model_version, method) VALUES (:as_of, :version, :method) RETURNING id"
     run_id: int = db.scalars(text(query), {"as_of": as_of, "version": model_version, "method": method}).one()
     # Counted back from each variety's own last harvest, so that one out of season keeps its medians.
-    medians = """
+    # Regrowth is quicker than a first cut, so each has its own, unless that month had none of its kind.
+    medians = f"""
+        WITH recent AS (
+            SELECT v.key, {_REGROWN} AS regrown, harvested_on - transplanted_on AS days,
+                   COALESCE(harvest_cut_height_cm, p.cut_height_cm) AS cut_height_cm
+            FROM varieties v,
+            LATERAL (SELECT max(harvested_on) AS last FROM plantings
+                     WHERE variety_key = v.key AND harvested_on <= :as_of) latest,
+            LATERAL (SELECT * FROM plantings
+                     WHERE variety_key = v.key AND harvested_on BETWEEN last - 29 AND last OFFSET 0) p),
+        by_kind AS (
+            SELECT key, regrown, round(percentile_cont(0.5) WITHIN GROUP (ORDER BY days)) AS days,
+                   percentile_disc(0.5) WITHIN GROUP (ORDER BY cut_height_cm) AS cut_height_cm
+            FROM recent GROUP BY key, regrown)
         INSERT INTO variety_medians
-        SELECT :run, v.key,
-               round(percentile_cont(0.5) WITHIN GROUP (ORDER BY harvested_on - transplanted_on)),
-               percentile_disc(0.5) WITHIN GROUP (ORDER BY COALESCE(harvest_cut_height_cm, p.cut_height_cm))
-        FROM varieties v,
-        LATERAL (SELECT max(harvested_on) AS last FROM plantings
-                 WHERE variety_key = v.key AND harvested_on <= :as_of) latest,
-        LATERAL (SELECT * FROM plantings
-                 WHERE variety_key = v.key AND harvested_on BETWEEN last - 29 AND last OFFSET 0) p
-        GROUP BY v.key"""
+        SELECT DISTINCT ON (key, kind) :run, key, kind, days, cut_height_cm
+        FROM by_kind, (VALUES (false), (true)) AS kinds(kind) ORDER BY key, kind, regrown <> kind"""
     db.execute(text(medians), {"run": run_id, "as_of": as_of})
     return run_id
 

@@ -66,6 +66,7 @@ variety_medians = Table(
     metadata,
     Column("run_id", Integer, ForeignKey("runs.id"), primary_key=True),
     Column("variety_key", KEY, primary_key=True),
+    Column("regrown", Boolean, primary_key=True),
     Column("days_to_harvest", Integer, nullable=False),
     Column("cut_height_cm", Double),
 )

@@ -5,7 +5,7 @@ import polars as pl
 from sqlalchemy import Connection, text
 
 from app.db.copy import copy_in, read_binary
-from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON
+from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON, join_medians
 from app.placements.queries import position_at, zone_at
 from app.planning.tables import standings
 
@@ -32,8 +32,7 @@ _CROPS = f"""
     LEFT JOIN LATERAL (SELECT * FROM forecasts WHERE planting_id = p.id
                        AND as_of BETWEEN p.transplanted_on AND LEAST(:day, cut_by - 1)
                        ORDER BY as_of DESC, run_id DESC LIMIT 1) f ON true
-    LEFT JOIN variety_medians m
-        ON m.run_id = COALESCE(f.run_id, {LATEST_RUN}) AND m.variety_key = p.variety_key"""
+    {join_medians(f"COALESCE(f.run_id, {LATEST_RUN})")}"""
 # A harvest or discard may be dated tomorrow by a clock that is ahead. It has happened all the same.
 GROWING = """(p.ended_on IS NULL OR p.ended_on > :day) AND p.transplanted_on <= :day
              AND p.harvested_on IS NULL AND p.discarded_on IS NULL"""
@@ -157,7 +156,7 @@ def find_planting(db: Connection, tray_key: str, *, transplanted_on: date | None
         SELECT p.id, COALESCE(p.harvested_on, {PLANNED_HARVEST_ON}) AS harvest_on,
                COALESCE(p.harvest_cut_height_cm, {CUT_HEIGHT_CM}) AS cut_height_cm
         FROM plantings p JOIN varieties v ON v.key = p.variety_key
-        LEFT JOIN variety_medians m ON m.run_id = {LATEST_RUN} AND m.variety_key = p.variety_key
+        {join_medians(LATEST_RUN)}
         WHERE p.tray_key = :tray AND p.transplanted_on {"= :start" if transplanted_on else "<= :day"}
         ORDER BY p.transplanted_on DESC LIMIT 1"""
     parameters = {"tray": tray_key, "start": transplanted_on, "day": today}

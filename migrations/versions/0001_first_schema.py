@@ -442,8 +442,9 @@ def _create_tables() -> None:
         "variety_medians",
         sa.Column("run_id", sa.Integer(), nullable=False),
         sa.Column("variety_key", KEY, nullable=False),
+        sa.Column("regrown", sa.Boolean(), nullable=False),
         sa.Column("days_to_harvest", sa.Integer(), nullable=False),
         sa.Column("cut_height_cm", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"]),
-        sa.PrimaryKeyConstraint("run_id", "variety_key"),
+        sa.PrimaryKeyConstraint("run_id", "variety_key", "regrown"),
     )

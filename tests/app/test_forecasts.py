@@ -86,6 +86,19 @@ def test_a_blank_plan_takes_the_varietys_setting_else_its_median_and_changes_at_
     assert "variety" not in plan()[2]
 
 
+def test_regrowth_and_first_cuts_each_follow_their_own_median(api):
+    harvest_some(api)
+    grow(api, "first")
+    grow(api, "second", cut_number=2)
+    api.night("2025-04-08")
+    assert forecast(api, "second")["harvest"]["date"] == "2025-04-21"
+
+    api.plant("R", "2025-03-20", cut_number=2, harvested_on="2025-04-01")
+    api.night("2025-04-09")
+    planned = [forecast(api, tray_id)["harvest"]["date"] for tray_id in ("first", "second")]
+    assert planned == ["2025-04-21", "2025-04-13"]
+
+
 def test_a_higher_cut_or_an_earlier_day_yields_less(api):
     harvest_some(api, cut_height_cm=3)
     grow(api, cut_height_cm=3)

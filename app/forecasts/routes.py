@@ -4,7 +4,6 @@ from typing import Required
 
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError, with_config
-from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from app.fields import EXACT_FIELDS, Date, Name, UrlCutHeightCm, invalid
@@ -12,6 +11,7 @@ from app.forecasts.reading import tray_forecast
 from app.forecasts.schemas import Forecast
 from app.store import Store
 from app.web.access import PLANNER
+from app.web.bodies import json_answer
 
 router = APIRouter(tags=["forecasts"])
 
@@ -52,4 +52,4 @@ def get_forecast(request: Request) -> Response:
     store: Store = request.app.state.store
     with store.glance() as db:
         forecast = tray_forecast(db, today=store.site.today(), **question)
-    return Response(to_json(forecast), media_type="application/json")
+    return json_answer(forecast)

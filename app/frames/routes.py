@@ -11,7 +11,7 @@ from app.errors import NotFound
 from app.fields import EXACT_FIELDS, Key, Name, RowId, UrlMoment, UrlPositionM
 from app.frames import operations, queries
 from app.web.access import PLANNER, ROBOT, ROBOT_OR_PLANNER, Served
-from app.web.bodies import FRAME_BODY, FRAME_CONTENT, FRAME_TYPES, Body, JsonBody
+from app.web.bodies import FRAME_BODY, FRAME_CONTENT, FRAME_TYPES, Body, JsonBody, json_answer
 from app.web.lists import Page, listed
 
 router = APIRouter(tags=["frames"])
@@ -58,18 +58,23 @@ class FrameMove(TypedDict):
 _move = JsonBody(FrameMove)
 
 
-@router.post("/trays/{tray_id:path}/frames", dependencies=ROBOT, status_code=202, openapi_extra=FRAME_BODY)
+@router.post(
+    "/trays/{tray_id:path}/frames",
+    dependencies=ROBOT,
+    status_code=202,
+    response_model=Frame,
+    openapi_extra=FRAME_BODY,
+)
 def add_frame(
     store: Served,
     body: Body,
-    response: Response,
     tray_id: Name,
     camera_id: Name,
     taken_at: UrlMoment,
     x_m: UrlPositionM | None = None,
     y_m: UrlPositionM | None = None,
     zone: Key | None = None,
-) -> Frame:
+) -> Response:
     """Answers once the frame is durable. Its `Location` gives the scan when a worker has measured it."""
     frame = operations.receive_frame(
         store,
@@ -80,8 +85,7 @@ def add_frame(
         taken_at=taken_at,
         place=operations.Place(x_m, y_m, zone),
     )
-    response.headers["Location"] = f"/frames/{frame['id']}"
-    return Frame.of(frame)
+    return json_answer(Frame.of(frame), 202, {"Location": f"/frames/{frame['id']}"})
 
 
 @router.get("/frames/{frame_id}", dependencies=ROBOT_OR_PLANNER)

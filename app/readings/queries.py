@@ -3,6 +3,7 @@ from datetime import date, datetime
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_json
 from sqlalchemy import Connection, text
 
 from app.days.marks import marking
@@ -18,12 +19,14 @@ _COLUMNS = ", ".join(("measured_at", "sensor_key", *VALUES))
 _TYPES = ("timestamptz", "text", "text", *["float8"] * (len(VALUES) - 1))
 _COPY = f"COPY readings ({_COLUMNS}) FROM STDIN (FORMAT binary)".encode()
 _SENT = f"unnest({', '.join(f'%b::{kind}[]' for kind in _TYPES)}) AS sent({_COLUMNS})"
+# JSON, because Postgres would plan the statement anew for each array's length.
 _NOTE_ARRIVAL = f"""
     WITH heard AS (
-        INSERT INTO sensors SELECT * FROM unnest(%b::text[], %b::text[], %b::timestamptz[])
+        INSERT INTO sensors
+        SELECT one ->> 0, one ->> 1, (one ->> 2)::timestamptz FROM json_array_elements(%s::json) AS one
         ON CONFLICT (key) DO UPDATE SET last_measured_at = excluded.last_measured_at
         WHERE sensors.last_measured_at < excluded.last_measured_at)
-    {marking("SELECT unnest(%b::date[])")}""".encode()
+    {marking("SELECT json_array_elements_text(%s::json)")}""".encode()
 
 
 def copy_readings(db: Connection, readings: Sequence[Reading]) -> None:
@@ -66,7 +69,7 @@ def _by_column(readings: Sequence[Reading]) -> list[list[Any]]:
 
 def note_arrival(db: Connection, heard: Sequence[tuple[str, str, datetime]], dates: list[date]) -> None:
     """Record each sensor's key, name and latest moment, and mark the dates, in one round trip."""
-    driver(db).execute(_NOTE_ARRIVAL, [*_by_column(sorted(heard)), dates])
+    driver(db).execute(_NOTE_ARRIVAL, [to_json(sorted(heard)).decode(), to_json(dates).decode()])
 
 
 def delete_readings(

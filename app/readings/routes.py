@@ -9,7 +9,7 @@ from app.fields import EXACT_FIELDS, HumidityPct, LedPct, Moment, Name, ParUmol,
 from app.operations.counters import count_readings
 from app.readings import operations, queries
 from app.web.access import PLANNER, ROBOT, Served
-from app.web.bodies import Body, Inserted, RowsBody, Withdrawn, row_errors
+from app.web.bodies import Body, Inserted, RowsBody, Withdrawn, json_answer, row_errors
 from app.web.lists import Page, listed
 from ingest.columns import READINGS
 
@@ -37,8 +37,8 @@ class Sensor(BaseModel):
 _readings = RowsBody(NewReading, READINGS)
 
 
-@router.post("/readings", dependencies=ROBOT, openapi_extra=_readings.openapi)
-def add_readings(store: Served, body: Body) -> Inserted:
+@router.post("/readings", dependencies=ROBOT, response_model=Inserted, openapi_extra=_readings.openapi)
+def add_readings(store: Served, body: Body) -> Response:
     """Good rows are stored even when some are bad. The answer is then 422, with the counts and `errors`."""
     rows = _readings.rows(body, site=store.site)
     outcome = operations.add_readings(store, rows.good, rows.numbers)
@@ -47,7 +47,7 @@ def add_readings(store: Served, body: Body) -> Inserted:
     count_readings(inserted=answer.inserted, duplicates=answer.duplicates, refused=len(errors))
     if errors:
         raise row_errors(errors, **answer.model_dump())
-    return answer
+    return json_answer(answer)
 
 
 @router.get("/sensors", dependencies=PLANNER, responses=listed(Sensor))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar, cast
 
 import polars as pl
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 from starlette.datastructures import QueryParams
@@ -82,6 +82,11 @@ async def read_body(request: Request) -> Sent:
 
 
 Body = Annotated[Sent, Depends(read_body)]
+
+
+def json_answer(document: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """For the busiest routes. FastAPI would go to a thread once more, to check what they return."""
+    return Response(to_json(document), status, headers, "application/json")
 
 
 class Inserted(BaseModel):

@@ -175,20 +175,20 @@ def _mass_loss(
     heights: Tensor,
 ) -> Tensor:
     timeline, yields = lessons.timeline, lessons.knowledge.yields
-    weighed = timeline.harvested[plantings] & (timeline.mass_g[plantings] > 0)
-    if not (weighed.any() and yields.follows_height):
-        return torch.zeros(())
     variety, harvest_age = lessons.variety[plantings], timeline.length[plantings] - 1
+    weighed = (
+        timeline.harvested[plantings] & (timeline.mass_g[plantings] > 0) & yields.follows_height[variety]
+    )
+    if not weighed.any():
+        return torch.zeros(())
     lead = harvest_age - timeline.age[rows]
     weight = (real & weighed) * _lead_weight(lead) * np.where(lead > 14, 0.3, 1)
     to_harvest = interpolation(np.arange(len(rows)), AHEAD[:KNOTS]).T[lead]
     height = np.maximum((heights.numpy() * to_harvest).sum(-1), 1e-3)
     relative_age = (harvest_age / np.maximum(yields.harvest_age[variety], 1)).astype(np.float32)
     correction = log_density(out.density, out.ripening, torch.from_numpy(relative_age))
-    standing = (
-        torch.from_numpy(yields.standing_g(variety, height, harvest_age, timeline.light_so_far[rows]))
-        * correction.exp()
-    )
+    uncorrected = yields.standing_g(variety, height, harvest_age, timeline.light_so_far[rows])
+    standing = torch.from_numpy(np.nan_to_num(uncorrected)) * correction.exp()
     cut = torch.from_numpy(lessons.cut_height_cm[plantings])
     mass = cut_mass_g(standing, torch.from_numpy(height), cut, network.log_taper.exp())
     unit = torch.from_numpy(yields.mean_mass_g[variety] * yields.tray_spread)

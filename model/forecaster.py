@@ -128,7 +128,7 @@ def _what_is_known(forecaster: Forecaster | None, recent: Timeline) -> tuple[Kno
         if (recent.mass_g > 0).any():
             named = recent.with_varieties(yields.varieties)
             knowledge = replace(knowledge, yields=learn_statistics(named).yields)
-    elif not (yields.follows_height or knowledge.members) and np.isfinite(recent.height_cm).any():
+    elif not (yields.follows_height.any() or knowledge.members) and np.isfinite(recent.height_cm).any():
         return _with_first_scans(yields, recent), Widths()
     return knowledge, forecaster.widths
 
@@ -137,7 +137,7 @@ def _with_first_scans(stored: Yields, recent: Timeline) -> Knowledge:
     """The stored weights serve until the recent ones have heights, and include every variety that they do."""
     fresh, growing = learn_statistics(recent), recent.growing_on(recent.today)
     had, has = (each.weighed[recent.places_in(each.varieties)[growing]] for each in (stored, fresh.yields))
-    if fresh.yields.follows_height and has[had > 0].all():
+    if fresh.yields.follows_height.any() and has[had > 0].all():
         return fresh
     return replace(fresh, yields=stored)
 
@@ -146,6 +146,7 @@ def _notes(outlook: Outlook, growing: Ints, last_scan: Ints) -> pl.Series:
     knowledge, timeline = outlook.knowledge, outlook.timeline
     scans, weighs = knowledge.habit is not None, bool(knowledge.yields.weighed.any())
     harvests: Floats = knowledge.yields.weighed[outlook.variety[growing]]
+    by_age = (scans and weighs) & ~knowledge.yields.follows_height[outlook.variety[growing]]
     forgotten = timeline.today - timeline.transplanted[growing] > MAX_AGE_DAYS
     reasons = {
         f"no forecast after {MAX_AGE_DAYS} days of growth; record its harvest or discard": forgotten,
@@ -153,9 +154,7 @@ def _notes(outlook: Outlook, growing: Ints, last_scan: Ints) -> pl.Series:
         "this planting has no scan yet, so its height is that of others of its age": scans & (last_scan < 0),
         "too little history to learn from, so this follows the scans so far": scans and not knowledge.members,
         "no harvest has been weighed yet, so mass is unknown": not weighs,
-        "no ripe crop has been both scanned and weighed yet, so mass is the variety's usual one": scans
-        and weighs
-        and not knowledge.yields.follows_height,
+        "no harvest has shown how mass goes with height yet, so it is the variety's usual one": by_age,
         "the model has no mass of this variety yet, so it starts from the site's average": weighs
         & (harvests == 0),
     }

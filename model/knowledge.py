@@ -7,12 +7,11 @@ import numpy as np
 
 from model.anchor import Habit, extrapolate, follow, learn_habit
 from model.forecast import AHEAD, Floats, Numbers
-from model.timeline import Timeline, median
+from model.timeline import Timeline
 from model.yields import Yields, learn_yields
 
 KNOTS = 12  # the network corrects the first so many of AHEAD, and its last correction holds after
 OUTPUTS = 2 * KNOTS + 2
-_NEARLY_RIPE = 0.8  # of the age at harvest
 Weights = dict[str, Floats]
 
 # How an error grows with the lead, before anything is learnt.
@@ -53,7 +52,7 @@ def learn_statistics(timeline: Timeline) -> Knowledge:
     """All that needs no network."""
     habit = learn_habit(timeline)
     if habit is None:
-        return Knowledge(None, learn_yields(timeline, timeline.height_cm))
+        return Knowledge(None, learn_yields(timeline, timeline.height_cm, oldest_age=0))
     track = follow(timeline, habit)
     rows, leads = np.flatnonzero(timeline.last_scan >= 0), np.array([3, 4, 5, 6, 7])
     rows = rows[:: 1 + len(rows) // 50_000]
@@ -63,8 +62,5 @@ def learn_statistics(timeline: Timeline) -> Knowledge:
     # Until there are errors to go by, the forecast may be off by about half of five days' growth.
     prior, measured = 2 * habit.pace_cm + habit.noise_cm, 1.2 * np.median(errors) if len(errors) else 0
     unit = (len(errors) * measured + 50 * prior) / (len(errors) + 50)
-    # While only seedlings have been scanned, the height of a weighed harvest would be a guess.
-    harvest_age = median(timeline.length[timeline.mass_g > 0] - np.float32(1), 0)
-    known = habit.oldest_age >= _NEARLY_RIPE * harvest_age
-    yields = learn_yields(timeline, np.where(known, track.level_cm, np.nan))
+    yields = learn_yields(timeline, track.level_cm, oldest_age=habit.oldest_age)
     return Knowledge(habit, yields, max(float(unit), 0.005 * habit.scale_cm))

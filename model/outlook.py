@@ -27,7 +27,7 @@ class Outlook:
     outputs: Floats
     variety: Ints
     cut_height_cm: Floats
-    taper: float
+    taper: Floats
 
 
 def look(timeline: Timeline, knowledge: Knowledge) -> Outlook:
@@ -44,8 +44,8 @@ def look(timeline: Timeline, knowledge: Knowledge) -> Outlook:
         # A few harvests are soon learnt by heart.
         outputs[:, KNOTS : KNOTS + 2] *= yields.weighed.sum() / (yields.weighed.sum() + 20)
         taper = float(np.exp(np.mean([weights["log_taper"] for weights in knowledge.members])))
-    taper = taper if yields.follows_height else 0
-    return Outlook(timeline, knowledge, track, outputs, variety, yields.cut_heights(timeline), taper)
+    tapers = np.where(yields.follows_height[variety], np.float32(taper), np.float32(0))
+    return Outlook(timeline, knowledge, track, outputs, variety, yields.cut_heights(timeline), tapers)
 
 
 def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Curves:
@@ -64,7 +64,9 @@ def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Cu
         height = np.concatenate([past, ahead], axis=1)
         doubt = _doubt_cm(outlook, rows)
     standing = _standing_g(outlook, rows, height, age[:, None] + LEADS)
-    from_height = doubt / np.maximum(height - cut[:, None], doubt) if yields.follows_height else 0
+    from_height = np.where(
+        yields.follows_height[variety, None], doubt / np.maximum(height - cut[:, None], doubt), 0
+    )
     standing = standing * np.exp(_recent_mass_bias(outlook, day))[timeline.variety[plantings], None]
     unfamiliar = yields.variety_spread**2 / (1 + 2 * yields.weighed[variety, None])
     mass_doubt = np.sqrt((0.7 * yields.tray_spread) ** 2 + unfamiliar + from_height**2)
@@ -75,7 +77,7 @@ def curves_on(outlook: Outlook, day: int, plantings: Ints, widths: Widths) -> Cu
         lag_days=lag,
         rate_cm_per_day=rate,
         cut_height_cm=cut,
-        taper=outlook.taper,
+        taper=outlook.taper[plantings],
         variety_key=keys[timeline.variety[plantings]],
         height_cm=height * known,
         height_width_cm=doubt * widths.height,
@@ -120,18 +122,19 @@ def _standing_g(outlook: Outlook, rows: Ints, height_cm: Floats, age: Ints) -> F
     timeline, yields = outlook.timeline, outlook.knowledge.yields
     plantings, out = timeline.planting[rows, None], Corrections.split(outlook.outputs[rows])
     variety = outlook.variety[plantings]
-    if not yields.follows_height:
-        return yields.usual_mass_g(variety, age)
     relative_age = age / np.maximum(yields.harvest_age[variety], 1)
     correction = log_density(out.density[:, None], out.ripening[:, None], relative_age)
     mass: Floats = yields.standing_g(variety, height_cm, age, timeline.light_so_far[rows, None])
     if np.isnan(yields.cut_height_cm).all():
         # The harvests were cut at a height that nobody recorded, and most likely at this planting's.
         grown = np.maximum(height_cm, yields.height_cm)
-        share = cut_mass_g(np.ones_like(grown), grown, outlook.cut_height_cm[plantings], outlook.taper)
+        share = cut_mass_g(
+            np.ones_like(grown), grown, outlook.cut_height_cm[plantings], outlook.taper[plantings]
+        )
         mass /= np.maximum(share, 0.2)
-    mass *= np.exp(correction)
-    return mass
+    return np.where(
+        yields.follows_height[variety], mass * np.exp(correction), yields.usual_mass_g(variety, age)
+    )
 
 
 def _with_recent_growth(outlook: Outlook, day: int, plantings: Ints, heights: Floats) -> Floats:
@@ -176,9 +179,13 @@ def _recent_mass_bias(outlook: Outlook, day: int) -> Floats:
     recent = (timeline.ended <= day) & (timeline.ended > day - BIAS_DAYS)
     weighed = np.flatnonzero(timeline.harvested & recent & (timeline.mass_g > 0))
     rows = timeline.last_row[weighed]
-    age, cut = timeline.age[rows, None], outlook.cut_height_cm[weighed, None]
+    age, cut, taper = (
+        timeline.age[rows, None],
+        outlook.cut_height_cm[weighed, None],
+        outlook.taper[weighed, None],
+    )
     height = _heights(outlook, rows)[:, :1] if outlook.knowledge.habit else np.full(age.shape, np.nan)
-    expected = cut_mass_g(_standing_g(outlook, rows, height, age), height, cut, outlook.taper)[:, 0]
+    expected = cut_mass_g(_standing_g(outlook, rows, height, age), height, cut, taper)[:, 0]
     miss = np.log(timeline.mass_g[weighed] / np.maximum(expected, 1e-6))
     variety = timeline.variety[weighed]
     centre = group_median(miss, variety, count)[variety]

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from model.forecast import Floats, Ints, cut_mass_g
 from model.timeline import Timeline, group_mean, group_median, median
 
 _PRIOR_SPREAD = 0.2  # of the logarithm of mass, between trays and between varieties alike
+_NEARLY_RIPE = 0.8  # of the age at harvest
+_LEAST_SHARE = 0.05  # of the height, above the blade
 _PRIOR_EXPONENTS: Floats = np.array([1.0, 0.0, 0.0])
 
 
@@ -20,7 +23,7 @@ class Yields:
     harvest_age: Floats
     weighed: Floats  # how many harvests
     mean_mass_g: Floats  # for when mass cannot follow height
-    log_standing_g: Floats  # at `height_cm`, `harvest_age` and `dli`
+    log_standing_g: Floats  # at `height_cm`, `harvest_age` and `dli`; NaN where mass cannot follow height
     height_cm: float
     dli: float
     exponents: Floats  # standing mass goes as these powers of height, age and light
@@ -28,9 +31,8 @@ class Yields:
     variety_spread: float
 
     @property
-    def follows_height(self) -> bool:
-        """Whether any weighed harvest had a height to go with it."""
-        return bool(np.isfinite(self.log_standing_g).any())
+    def follows_height(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.log_standing_g)
 
     def cut_heights(self, timeline: Timeline) -> Floats:
         given, usual = timeline.cut_height_cm, np.nan_to_num(self.cut_height_cm)
@@ -45,13 +47,13 @@ class Yields:
 
     def usual_mass_g(self, variety: Ints, age: Ints) -> Floats:
         """With no heights to go by: the variety's usual harvest, reached a little before its usual age."""
-        ripeness = np.clip(age / np.maximum(0.8 * self.harvest_age[variety], 1), 0, 1)
+        ripeness = np.clip(age / np.maximum(_NEARLY_RIPE * self.harvest_age[variety], 1), 0, 1)
         mass: Floats = self.mean_mass_g[variety] * ripeness**2
         return mass
 
 
-def learn_yields(timeline: Timeline, level_cm: Floats) -> Yields:
-    """`level_cm` is each row's filtered height, or NaN."""
+def learn_yields(timeline: Timeline, level_cm: Floats, *, oldest_age: int) -> Yields:
+    """`level_cm` is each row's filtered height, and `oldest_age` the oldest at which crops were scanned."""
     count, harvested = len(timeline.varieties) + 1, timeline.harvested
     variety, rows = timeline.variety[harvested], timeline.last_row[harvested]
     mass = np.where(timeline.mass_g > 0, timeline.mass_g, np.nan)[harvested]
@@ -63,10 +65,14 @@ def learn_yields(timeline: Timeline, level_cm: Floats) -> Yields:
     cut, age = timeline.cut_height_cm[harvested], timeline.age[rows]
     height, dli = np.maximum(level_cm[rows], 1e-3), timeline.light_so_far[rows]
     usual_cut, usual_age = usual(cut), usual(age.astype(np.float32))
-    usual_height, usual_dli = median(height, 1), max(median(dli, 1), 1)
     cut = np.nan_to_num(np.where(np.isnan(cut), usual_cut[variety], cut))
     share = cut_mass_g(np.ones_like(height), height, cut, 1)
-    log_mass = np.log(mass / np.maximum(share, 0.05))
+    # Heights say nothing of a variety's mass if they are guessed from seedlings, or lie under the blade.
+    under = group_median(np.where(mass > 0, share, np.nan), variety, count) < _LEAST_SHARE
+    blind = under | (oldest_age < _NEARLY_RIPE * usual_age)
+    height, share = (np.where(blind[variety], np.nan, values) for values in (height, share))
+    usual_height, usual_dli = median(height, 1), max(median(dli, 1), 1)
+    log_mass = np.log(mass / np.maximum(share, _LEAST_SHARE))
     ratios = np.array(_log_ratios(height / usual_height, age, usual_age[variety], dli / usual_dli))
     exponents = _exponents(ratios, log_mass, variety)
     log_standing, tray_spread, variety_spread = _shrunk_means(log_mass - exponents @ ratios, variety, count)
@@ -79,7 +85,7 @@ def learn_yields(timeline: Timeline, level_cm: Floats) -> Yields:
         harvest_age=usual_age,
         weighed=np.bincount(variety, mass > 0, count).astype(np.float32),
         mean_mass_g=np.exp(log_mean),
-        log_standing_g=log_standing,
+        log_standing_g=np.where(blind, np.nan, log_standing),
         height_cm=usual_height,
         dli=usual_dli,
         exponents=exponents,

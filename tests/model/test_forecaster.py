@@ -81,6 +81,27 @@ def test_imported_weights_give_the_usual_mass_while_the_first_scanned_crop_grows
     assert any("the variety's usual one" in note for note in row["notes"])
 
 
+def test_a_slow_variety_keeps_its_usual_mass_while_only_a_quick_one_has_been_scanned_ripe():
+    plantings, days = logistic_site(count=45)
+    old = [planting(f"Kale{number}", 0, 50, 9000.0, variety="Kale", cut_height_cm=3.0) for number in range(8)]
+    young = planting("young", 40, variety="Kale", cut_height_cm=3.0)
+    site = history([*plantings, *old, young], days + scans("young", 40, 1 + 0.6 * np.arange(16)))
+    forecaster = train(site, as_of=day(55)).forecaster
+    assert forecaster.knowledge.members
+    assert ahead(site, 55, 35, forecaster=forecaster, tray_id="young")[1].value == pytest.approx(
+        9000, rel=0.05
+    )
+    height, mass, row = ahead(site, 55, 5, forecaster=forecaster, tray_id="T40")
+    assert mass.value == pytest.approx(150 * (height.value - 3), rel=0.1)
+    assert row["notes"] == []
+
+
+def test_a_crop_that_yields_although_it_scans_under_the_blade_keeps_its_usual_mass():
+    trays = [planting(f"T{start}", start, start + 10, 300.0, cut_height_cm=3.0) for start in range(20)]
+    days = [row for start in range(20) for row in scans(f"T{start}", start, np.linspace(0, 2.5, 11))]
+    assert ahead(history(trays, days), 24, 5, tray_id="T19")[1].value == pytest.approx(300, rel=0.01)
+
+
 @pytest.mark.parametrize("as_of", [62, 66, 70])
 def test_the_interval_is_wide_past_the_oldest_age_ever_scanned(as_of):
     height, _, _ = ahead(weighed_batch_then_a_scanned_one(), as_of, 80 - as_of)

@@ -25,6 +25,8 @@ def check(timeline: Timeline, knowledge: Knowledge, *, after: int) -> pl.DataFra
     days = np.unique(np.unique(timeline.day[told & (timeline.day > after)])[:, None] - CHECKED_LEADS)
     # A lost crop's 0 g is endlessly far from any forecast by ratio, and would stretch every interval.
     weights = np.where(timeline.mass_g > 0, timeline.mass_g, np.nan)
+    # So would a first guess at a variety never weighed, which has a wider interval of its own.
+    familiar = knowledge.yields.weighed[outlook.variety] > 0
     parts = []
     for day in [after, *days[days != after][:_MAX_DAYS]]:
         plantings = timeline.growing_on(day)
@@ -49,7 +51,7 @@ def check(timeline: Timeline, knowledge: Knowledge, *, after: int) -> pl.DataFra
             "mass_g": mass.value,
             "mass_error_g": mass.value - weight,
             "mass_width": width,
-            "mass_z": np.log(expected / weight) / width,
+            "mass_z": np.where(familiar[plantings, None], np.log(expected / weight) / width, np.nan),
         }
         kept = (target > after) & (np.isfinite(scan) | harvest)
         parts.append(

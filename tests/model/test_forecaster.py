@@ -137,11 +137,13 @@ def test_a_first_recorded_cut_height_is_taken_to_be_that_of_the_earlier_harvests
     assert mass.value == pytest.approx(150 * (height.value - 3), rel=0.07)
 
 
-def test_lost_crops_do_not_stretch_the_interval_of_the_others():
+@pytest.mark.parametrize("odd", [{"harvest_mass_g": 0.0}, {"harvest_mass_g": 6000.0, "variety": "Kale"}])
+def test_lost_crops_and_a_new_variety_do_not_stretch_the_interval_of_the_others(odd):
     plantings, _ = logistic_site(count=90)
-    site = history(
-        [row | {"harvest_mass_g": 0.0} if row["tray_id"][-1] in "147" else row for row in plantings]
-    )
+    plantings[58:66] = [
+        row | odd | {"transplanted_on": day(55), "harvested_on": day(80)} for row in plantings[58:66]
+    ]
+    site = history(plantings)
     _, mass, _ = ahead(site, 90, 5, forecaster=train(site, as_of=day(90)).forecaster, tray_id="T75")
     assert 1.15 < mass.high / mass.value < 1.4  # 1.28 deviations of 16 %
 

@@ -85,7 +85,7 @@ def test_a_slow_variety_keeps_its_usual_mass_while_only_a_quick_one_has_been_sca
     plantings, days = logistic_site(count=45)
     old = [planting(f"Kale{number}", 0, 50, 9000.0, variety="Kale", cut_height_cm=3.0) for number in range(8)]
     young = planting("young", 40, variety="Kale", cut_height_cm=3.0)
-    site = history([*plantings, *old, young], days + scans("young", 40, 1 + 0.6 * np.arange(16)))
+    site = history([*plantings, *old, young], days + scans("young", 40, 1 + 1.6 * np.arange(16)))
     forecaster = train(site, as_of=day(55)).forecaster
     assert forecaster.knowledge.members
     assert ahead(site, 55, 35, forecaster=forecaster, tray_id="young")[1].value == pytest.approx(

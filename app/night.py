@@ -27,9 +27,7 @@ _ATTEMPTS_WITH_REBUILD = 4
 def run_night(store: Store, *, as_of: date, train: bool | None = None, progress: Progress = log.info) -> Run:
     """Run it now, with no data or model from after `as_of`. By default it trains when that is due."""
     if not FIRST_DATE <= as_of <= store.site.today():
-        raise Invalid(
-            f"there is no night of {as_of} yet; give --as-of a date from 2000 to {store.site.today()}"
-        )
+        raise Invalid(f"there is no night of {as_of}; give --as-of a date from 2000 to {store.site.today()}")
     with locked_connection(store.engine, Lock.NIGHT) as db:
         return _run(db, store, as_of, train, progress, datetime.now(UTC))
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from app.db.binaries import find_binaries
+from app.db.engine import libpq_url
 from bench.datasets import bare_copies
 from bench.frames import post_frames, render_frames, set_up
 from bench.harness import COMMAND, SITE, Bench, new_site, report, seconds_of
@@ -69,7 +70,16 @@ def back_up(bench: Bench) -> None:
     ours = bench.run("backup", file)
     sizes = f"{file.stat().st_size / 1e6:,.0f} MB against {dump.stat().st_size / 1e6:,.0f}"
     report("backup of all that", f"{ours}; pg_dump {bare:.2f} s; {sizes}")
-    report("restore", str(bench.run("restore", file, "--replace")))
+    for engine in (bench.store.engine, bench.store.autocommit):
+        engine.dispose()  # a restore refuses a database that is in use
+    ours = bench.run("restore", file, "--replace")
+    with bench.connect() as db:
+        db.execute("CREATE DATABASE restored")
+    url = libpq_url(bench.store.engine.url.set(database="restored"))
+    pg_restore = [find_binaries(None) / "pg_restore", "--single-transaction", "--dbname", url, dump]
+    report(
+        "restore", f"{ours}; pg_restore {seconds_of(partial(subprocess.run, pg_restore, check=True)):.2f} s"
+    )
 
 
 def main() -> None:

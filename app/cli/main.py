@@ -1,5 +1,6 @@
 """The commands, and the one place where a mistake becomes one line and a non-zero exit."""
 
+import gc
 import signal
 import sys
 
@@ -36,6 +37,8 @@ cli.add_typer(forecasts.models, name="models")
 def main() -> None:
     # Unwind as for Ctrl-C, so that the embedded database is stopped on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A batch of rows is many thousands of objects, which would set off one collection after another.
+    gc.set_threshold(100_000)
     try:
         sys.exit(cli(prog_name="traycast", standalone_mode=False))
     except Exception as error:

@@ -22,9 +22,7 @@ def run_api(store: Store, life: Life, listener: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=10,
     )
-    # A batch of rows is many thousands of objects, which would set off one collection after another.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # or each full collection would walk every module, while requests wait
     server = uvicorn.Server(config)
     # Uvicorn hears signals itself, but only once it has started.
     life.every(0.5, lambda: server.handle_exit(SIGTERM, None) if life.stopping.is_set() else None)

@@ -101,12 +101,17 @@ def _merge(
 ) -> tuple[Outcome, Sequence[Reading]]:
     """Tell retries from additions and conflicts, whether with stored readings or within the batch."""
     numbered = _in_key_order((*reading, number) for reading, number in zip(readings, numbers, strict=True))
-    groups = [list(group) for _, group in groupby(numbered, key=_KEY)]
+    all_groups = [list(group) for _, group in groupby(numbered, key=_KEY)]
+    # Most are plain retries, which need no lock and no write.
+    same = set(queries.find_stored(db, readings, lock=False))
+    groups = [group for group in all_groups if len(group) > 1 or group[0][:-1] not in same]
     firsts = [group[0][:-1] for group in groups]
-    added = queries.insert_new(db, firsts)
+    added = queries.insert_new(db, firsts) if firsts else set()
     taken = [first for place, first in enumerate(firsts) if place not in added]
-    stored = {_KEY(reading): reading for reading in queries.lock_stored(db, taken)} if taken else {}
-    outcome = Outcome(Counts(inserted=len(added)))
+    stored = (
+        {_KEY(reading): reading for reading in queries.find_stored(db, taken, lock=True)} if taken else {}
+    )
+    outcome = Outcome(Counts(inserted=len(added), duplicates=len(all_groups) - len(groups)))
     rewritten = {}
     for place, group in enumerate(groups):
         current = stored.get(_KEY(firsts[place]), firsts[place])

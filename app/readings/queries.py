@@ -18,8 +18,8 @@ VALUES = ("zone", "x_m", "y_m", *QUANTITIES)
 _COLUMNS = ", ".join(("measured_at", "sensor_key", *VALUES))
 _TYPES = ("timestamptz", "text", "text", *["float8"] * (len(VALUES) - 1))
 _COPY = f"COPY readings ({_COLUMNS}) FROM STDIN (FORMAT binary)".encode()
-_SENT = f"unnest({', '.join(f'%b::{kind}[]' for kind in _TYPES)}) AS sent({_COLUMNS})"
-# JSON, because Postgres would plan the statement anew for each array's length.
+_FIELDS = ", ".join(f"(one ->> {place})::{kind}" for place, kind in enumerate(_TYPES))
+_SENT = f"(SELECT {_FIELDS} FROM jsonb_array_elements(%s::jsonb) AS one) AS sent({_COLUMNS})"
 _NOTE_ARRIVAL = f"""
     WITH heard AS (
         INSERT INTO sensors
@@ -44,32 +44,38 @@ def insert_new(db: Connection, readings: Sequence[Reading]) -> set[int]:
         added AS (INSERT INTO readings ({_COLUMNS}) SELECT {_COLUMNS} FROM sent
                   ON CONFLICT DO NOTHING RETURNING measured_at, sensor_key)
         SELECT place FROM sent JOIN added USING (measured_at, sensor_key)"""
-    return {place for (place,) in driver(db).execute(query.encode(), _by_column(readings), prepare=False)}
+    return {place for (place,) in driver(db).execute(query.encode(), [_json(readings)], prepare=False)}
 
 
-def lock_stored(db: Connection, readings: Sequence[Reading]) -> list[Reading]:
+def find_stored(db: Connection, readings: Sequence[Reading], *, lock: bool) -> list[Reading]:
     """The stored readings under the same keys. Only a later statement sees what others just committed."""
     query = f"""
-        SELECT stored.* FROM unnest(%b::timestamptz[], %b::text[]) AS sent(moment, sensor), LATERAL (
-            SELECT {_COLUMNS} FROM readings WHERE measured_at = moment AND sensor_key = sensor FOR UPDATE
-        ) stored"""
-    return driver(db).execute(query.encode(), _by_column(readings)[:2], binary=True).fetchall()
+        SELECT stored.* FROM {_SENT}, LATERAL (
+            SELECT {_COLUMNS} FROM readings
+            WHERE measured_at = sent.measured_at AND sensor_key = sent.sensor_key
+            {"FOR UPDATE" if lock else "OFFSET 0"}) stored"""
+    return (
+        driver(db)
+        .execute(query.encode(), [_json([reading[:2] for reading in readings])], binary=True)
+        .fetchall()
+    )
 
 
 def overwrite(db: Connection, readings: Sequence[Reading]) -> None:
     query = f"""
         INSERT INTO readings ({_COLUMNS}) SELECT * FROM {_SENT} ON CONFLICT (measured_at, sensor_key)
         DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in VALUES)}"""
-    driver(db).execute(query.encode(), _by_column(readings))
+    driver(db).execute(query.encode(), [_json(readings)])
 
 
-def _by_column(readings: Sequence[Reading]) -> list[list[Any]]:
-    return [list(column) for column in zip(*readings, strict=True)]
+def _json(values: Sequence[object]) -> str:
+    """In place of arrays, which psycopg writes item by item, and Postgres plans anew for by their length."""
+    return to_json(values).decode()
 
 
 def note_arrival(db: Connection, heard: Sequence[tuple[str, str, datetime]], dates: list[date]) -> None:
     """Record each sensor's key, name and latest moment, and mark the dates, in one round trip."""
-    driver(db).execute(_NOTE_ARRIVAL, [to_json(sorted(heard)).decode(), to_json(dates).decode()])
+    driver(db).execute(_NOTE_ARRIVAL, [_json(sorted(heard)), _json(dates)])
 
 
 def delete_readings(

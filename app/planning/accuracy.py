@@ -39,7 +39,7 @@ def accuracy(db: Connection, *, first: date | None = None, last: date | None = N
         raise Invalid(f"`to` ({last}) is before `from` ({first}); swap them")
     if first is None:
         end = last or latest_night(db)
-        first = end - timedelta(weeks=_DEFAULT_WEEKS, days=end.weekday()) if end else date.min
+        first = _default_first(end) if end else date.min
     stored = score_queries.stored_sums(db, first=first, last=last or date.max)
     # Harvests recorded or corrected since the last night are scored now.
     unscored = [each for ids in stored["unscored"].drop_nulls().to_list() for each in ids]
@@ -51,7 +51,15 @@ def accuracy(db: Connection, *, first: date | None = None, last: date | None = N
 
 
 def update_scores(db: Connection) -> None:
-    score_queries.store_scores(db, _scores(score_queries.outdated_scores(db)))
+    """Keep those of the default view. Older ones are scored when asked for, to keep the night short."""
+    if night := latest_night(db):
+        first = _default_first(night)
+        score_queries.forget_scores(db, before=first)
+        score_queries.store_scores(db, _scores(score_queries.outdated_scores(db, first=first)))
+
+
+def _default_first(end: date) -> date:
+    return end - timedelta(weeks=_DEFAULT_WEEKS, days=end.weekday())
 
 
 def _scores(harvests: pl.DataFrame) -> pl.DataFrame:

@@ -46,14 +46,18 @@ _SUMS = {
 _SUMMED = ", ".join(f"{sql} AS {name}" for name, sql in _SUMS.items())
 
 
-def outdated_scores(db: Connection) -> pl.DataFrame:
-    """Every harvest whose score is missing, or rests on a date, cut, forecast or scan that has changed."""
+def outdated_scores(db: Connection, *, first: date) -> pl.DataFrame:
+    """Harvests since `first` whose score is missing, or whose date, cut, forecast or scan has changed."""
     query = f"""{_TO_SCORE} FROM {_HARVESTS} LEFT JOIN {_FIRST_FORECAST} ON true
-        WHERE p.harvested_on IS NOT NULL AND (
+        WHERE p.ended_on >= :first AND p.harvested_on IS NOT NULL AND (
             {_STILL_TRUE} AND s.run_id IS NOT DISTINCT FROM f.run_id
             AND (f.run_id IS NULL OR s.scanned_height_cm IS NOT DISTINCT FROM {_SCANNED_HEIGHT})
         ) IS NOT TRUE"""
-    return read_binary(db, query)
+    return read_binary(db, query, first=first)
+
+
+def forget_scores(db: Connection, *, before: date) -> None:
+    db.execute(scores.delete().where(scores.c.harvested_on < before))
 
 
 def store_scores(db: Connection, rows: pl.DataFrame) -> None:

@@ -87,3 +87,18 @@ def test_a_night_run_late_and_a_scan_sent_late_reach_a_stored_score(api):
     import_days(api, [{"tray_id": "A", "ahead": -2, "height_cm": 12}])
     night(api)
     assert overall(api, "height_error_cm", "height_coverage_pct") == (2, 0)
+
+
+def test_a_harvest_of_over_a_year_ago_is_still_scored_and_follows_a_late_scan(api):
+    api.plant("A", iso(-410), cut_height_cm=3)
+    night(api, -400)
+    harvest(api, "A", -395, 1400)
+    night(api, -394)
+    url = f"/accuracy?by=all&from={iso(-400)}"
+    scored = api.ok("GET", url)
+    assert picked(scored, "harvests_scored", "heights_scored") == [(1, 0)]
+    night(api)
+    assert api.ok("GET", url) == scored
+    assert api.sql("SELECT count(*) FROM scores") == [(0,)]
+    import_days(api, [{"tray_id": "A", "ahead": -395, "height_cm": 12}])
+    assert picked(api.ok("GET", url), "heights_scored") == [(1,)]

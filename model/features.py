@@ -24,7 +24,12 @@ class Source(IntEnum):
 
 def describe(timeline: Timeline, habit: Habit, track: Track) -> tuple[Floats, Ints]:
     """Features [features, rows], NaN where missing, and each one's Source."""
-    parts = [*_own(timeline, habit, track), *_neighbours(timeline, habit, track), *_climate(timeline)]
+    parts = [
+        *_own(timeline, habit, track),
+        *_canopy(timeline, habit, track),
+        *_neighbours(timeline, habit, track),
+        *_climate(timeline),
+    ]
     return np.array([values for _, values in parts], np.float32), np.array([source for source, _ in parts])
 
 
@@ -84,10 +89,21 @@ def _own(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Sourc
         rows = timeline.earlier(days)
         own.append(np.arcsinh((level - level[rows] - grown[age] + grown[age[rows]]) / unit / np.sqrt(days)))
     yield from ((Source.SCANS, values) for values in own)
+
+
+def _canopy(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Source, Floats]]:
+    """The canopy's shape. How soon its low parts catch up tells of its mass, where height does not."""
+    deciles, size = timeline.deciles_cm, habit.size(track.level_cm)
     for decile in (0, 2, 6, 8, 9):
-        shape = np.clip((timeline.deciles_cm[:, decile] - scan) / (size * habit.scale_cm), -1, 1)
+        shape = np.clip((deciles[:, decile] - timeline.height_cm) / (size * habit.scale_cm), -1, 1)
         yield Source.DECILES, timeline.running_mean(shape, 0.5)
-    yield Source.DECILES, np.arcsinh((timeline.deciles_cm[:, 2:7].mean(axis=1) - level) / unit)
+    unit = (habit.pace_cm + habit.noise_cm) * size
+    yield Source.DECILES, np.arcsinh((deciles[:, 2:7].mean(axis=1) - track.level_cm) / unit)
+    low, high = (np.maximum(deciles[:, at : at + 3].mean(axis=1), 0) + 0.02 * habit.scale_cm for at in (0, 6))
+    now, lately, so_far = (timeline.running_mean(np.log(low / high), keep) for keep in (0.3, 0.7, 0.93))
+    batch = _batch(timeline)
+    in_batch = group_mean(lately, batch)[batch]
+    yield from ((Source.DECILES, closure) for closure in (now, lately, so_far, in_batch, lately - in_batch))
 
 
 def _neighbours(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Source, Floats]]:
@@ -97,7 +113,7 @@ def _neighbours(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tupl
     fresh = np.where(np.isfinite(timeline.height_cm), np.float32(1), np.float32(np.nan))
     stature = np.log(size / habit.size(habit.height_cm[timeline.age]))
     excess, surprise = np.arcsinh(track.excess_cm / unit * 3) * fresh, np.arcsinh(track.surprise_cm / unit)
-    batch = _same_age(timeline, timeline.transplanted * len(timeline.varieties) + timeline.variety)
+    batch = _batch(timeline)
     batch_stature = group_mean(np.where(timeline.last_scan >= 0, stature, np.nan), batch)[batch]
     yield Source.BATCH, batch_stature
     yield Source.BATCH, stature - batch_stature
@@ -106,6 +122,10 @@ def _neighbours(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tupl
     for group in (_same_age(timeline, timeline.transplanted), timeline.day - timeline.day.min()):
         for values in (excess, surprise):
             yield Source.SITE, group_mean(values, group, prior_count=5)[group]
+
+
+def _batch(timeline: Timeline) -> Ints:
+    return _same_age(timeline, timeline.transplanted * len(timeline.varieties) + timeline.variety)
 
 
 def _same_age(timeline: Timeline, key: Ints) -> Ints:

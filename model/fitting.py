@@ -17,13 +17,14 @@ _MEMBERS = 4
 _BATCH_ROWS = 800
 _LEARNING_RATE = 0.017
 _WEIGHT_DECAY = 0.3
+_DECAY_STEPS = 600
 _VARIETY_PRIOR = 0.3
 _LEADS = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 18, 23, 30, 42])
 _TO_LEADS = torch.from_numpy(interpolation(_LEADS, AHEAD[:KNOTS]))
 # By Source: how often a planting is shown without it, and how much it is blurred. What the whole site
 # shares names the date, from which a network would learn the weather that followed by heart.
-_HIDDEN_SHARE = np.array([0, 0.1, 0.2, 0.05, 0.3, 0.05])
-_BLUR = np.array([0.05, 0.1, 0.2, 0.1, 0.5, 0.3], np.float32)
+_HIDDEN_SHARE = np.array([0, 0.05, 0.2, 0.05, 0.3, 0.05])
+_BLUR = np.array([0.05, 0.01, 0.2, 0.1, 0.5, 0.3], np.float32)
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,9 @@ def _starting_network(lessons: _Lessons, start: Knowledge | None, seed: int) -> 
 
 def _teach(network: Network, lessons: _Lessons, steps: int, seed: int) -> Weights:
     random = np.random.default_rng([seed, steps])
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=_WEIGHT_DECAY, betas=(0.9, 0.98), fused=True
-    )
+    # Decay acts at every step, so a longer history's many steps each take less.
+    decay = _WEIGHT_DECAY * min(_DECAY_STEPS / _budget(len(lessons.features)), 1)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=decay, betas=(0.9, 0.98), fused=True)
     count = len(lessons.chance)
     for step, plantings in enumerate(_batches(lessons, steps, random)):
         progress = (step + 0.5) / steps
@@ -161,7 +162,7 @@ def _loss(network: Network, lessons: _Lessons, plantings: Ints, random: np.rando
     relative = (error.detach().abs() * lessons.knowledge.unit_cm / unit / usual).clamp(max=6)
     doubt_loss = (weight * (relative * torch.exp(-log_doubt) + log_doubt)).sum()
     mass_loss = _mass_loss(network, lessons, plantings, rows, real, out, heights.detach())
-    loss: Tensor = height_loss + 0.3 * doubt_loss + 0.5 * mass_loss
+    loss: Tensor = height_loss + 0.3 * doubt_loss + 1.5 * mass_loss
     return loss
 
 

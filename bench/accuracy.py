@@ -23,6 +23,7 @@ from simulator.greenhouse import simulate
 from simulator.oracle import oracle
 
 TRIALS = {"barley": date(2020, 9, 13), "chickpea": date(2015, 12, 15)}
+_ORACLES = {"oracle": True, "oracle without water": False}
 _COLUMNS = (pl.col(*KEY, "method"), pl.col("height_cm", "mass_g").cast(pl.Float64))
 
 
@@ -33,8 +34,13 @@ def load(name: str, trials: Path) -> tuple[History, date, list[pl.DataFrame]]:
         return History.from_tables(dataset.plantings, dataset.days), TRIALS[name], []
     greenhouse = simulate(trays=3000, days=238, end=date(2025, 4, 30), seed=0)
     start = greenhouse.end - timedelta(29)
-    bound = oracle(greenhouse, lead=5, harvested_from=start).with_columns(method=pl.lit("oracle"))
-    return History.from_tables(greenhouse.plantings, greenhouse.days), start, [bound.select(_COLUMNS)]
+    bounds = [
+        oracle(greenhouse, lead=5, harvested_from=start, knows_water=knows)
+        .with_columns(method=pl.lit(method))
+        .select(_COLUMNS)
+        for method, knows in _ORACLES.items()
+    ]
+    return History.from_tables(greenhouse.plantings, greenhouse.days), start, bounds
 
 
 def others(history: History, start: date, kept: Path | None) -> pl.DataFrame:
@@ -56,9 +62,9 @@ def report(rows: pl.DataFrame) -> None:
         for method, error in errors.items():
             saved = gain(rows, quantity, "default", over=method)
             print(f"  {quantity.value:10} {method:24} MAE {error:8.3f}   default is {saved:6.1%} lower")
-        if "oracle" in errors:
-            closed = (errors["paper"] - errors["default"]) / (errors["paper"] - errors["oracle"])
-            print(f"  {quantity.value:10} closes {closed:.0%} of the gap from paper to the oracle")
+        for bound in filter(errors.__contains__, _ORACLES):
+            closed = (errors["paper"] - errors["default"]) / (errors["paper"] - errors[bound])
+            print(f"  {quantity.value:10} closes {closed:.0%} of the gap from paper to the {bound}")
 
 
 def main() -> None:

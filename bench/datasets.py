@@ -19,6 +19,8 @@ _SQL_TYPES = {
     "date": "date",
     "flag": "bool",
 }
+# A COPY as short as this is over before Python has started, so the target is for larger ones.
+_STARTING_SECONDS = 0.1
 _KEYS = {PLANTINGS: ("tray_id", "transplanted_on"), DAYS: ("tray_id", "date")}
 
 
@@ -35,7 +37,8 @@ def import_and_export(bench: Bench, greenhouse: Greenhouse, label: str) -> None:
     for verb, bare, where in (("import", bare_in, folder), ("export", bare_out, bench.home / "exported")):
         cost = bench.run(verb, "dataset", where)
         figure = f"{cost}: {cost.seconds / bare:.1f} × COPY ({bare:.2f} s)"
-        report(f"{verb} dataset, {rows}", figure, target="within 3 ×", met=cost.seconds <= 3 * bare)
+        met = cost.seconds <= 3 * bare if bare > _STARTING_SECONDS else None
+        report(f"{verb} dataset, {rows}", figure, target="within 3 ×", met=met)
 
 
 def bare_copies(

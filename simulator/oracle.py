@@ -1,5 +1,6 @@
 """A bound on any forecast: it knows each tray's true state and make-up, but nothing that is still to come."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -14,14 +15,19 @@ from simulator.weather import make_weather
 WEATHERS = 9
 
 
-def oracle(greenhouse: Greenhouse, *, lead: int, harvested_from: date) -> pl.DataFrame:
+def oracle(
+    greenhouse: Greenhouse, *, lead: int, harvested_from: date, knows_water: bool = True
+) -> pl.DataFrame:
     """Height and mass on the harvest day, from the end of the day `lead` days before it.
 
     It grows each tray on, where it stands, under other weathers of the same season, and takes the median.
-    Plantings not yet transplanted on their planning day are left out.
+    Plantings not yet transplanted on their planning day are left out. No sensor shows a tray's water content,
+    and without `knows_water` it takes the usual one.
     """
     world = greenhouse.world
     crops, floor = world.crops, world.floor
+    if not knows_water:
+        crops = replace(crops, water=np.ones_like(crops.water))
     first = (max(harvested_from, greenhouse.start) - world.weather.first_day).days
     days = len(world.occupant)
     planting = np.flatnonzero(

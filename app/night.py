@@ -45,15 +45,16 @@ def _run(
     attempt = nights.begin_night(db, as_of, now=now)
     db.commit()
     try:
-        setbacks = [_rebuild(db, store, as_of, progress, attempt)]
+        not_rebuilt = _rebuild(db, store, as_of, progress, attempt)
         if train is None:
             train = training_is_due(db, as_of=as_of, every_days=store.settings.retrain_days)
         if train:
             _train(db, as_of, progress, attempt)
         progress("Forecasting")
         run = issue_forecasts(db, as_of=as_of)
-        setbacks.append(_review(db, store, as_of, progress))
-        nights.record_night(db, as_of, status="done", error="; ".join(filter(None, setbacks)) or None)
+        not_reviewed = _review(db, store, as_of)
+        setbacks = "; ".join(filter(None, [not_rebuilt, not_reviewed])) or None
+        nights.record_night(db, as_of, status="done", error=setbacks)
         db.commit()  # planners go from the old forecasts to the new ones here, all at once
     except DATABASE_DOWN:
         raise
@@ -62,6 +63,8 @@ def _run(
         nights.record_night(db, as_of, status="failed", error=_cause(error))
         db.commit()
         raise
+    if setbacks:
+        progress(f"The forecasts are issued, although {setbacks}")
     return run
 
 
@@ -74,50 +77,47 @@ def _rebuild(db: Connection, store: Store, as_of: date, progress: Progress, atte
         failures[day] = _cause(error)
 
     if attempt > _ATTEMPTS_WITH_REBUILD:
-        setback = f"rebuilding the days was {_skipped(attempt)}"
-    else:
-        rebuild_days(db, site=store.site, through=as_of, progress=progress, on_failure=note)
-        if not failures:
-            return None
-        latest = max(failures)
-        earlier = f", nor could {len(failures) - 1} earlier dates" if len(failures) > 1 else ""
-        setback = f"{latest} could not be rebuilt ({failures[latest]}){earlier}"
-    progress(f"Going on, although {setback}")
-    return setback
+        return f"rebuilding the days was {_skipped(attempt)}"
+    rebuild_days(db, site=store.site, through=as_of, progress=progress, on_failure=note)
+    if not failures:
+        return None
+    latest = max(failures)
+    earlier = f", nor could {len(failures) - 1} earlier dates" if len(failures) > 1 else ""
+    return f"{latest} could not be rebuilt ({failures[latest]}){earlier}"
 
 
 def _train(db: Connection, as_of: date, progress: Progress, attempt: int) -> None:
     """A failure is recorded, and leaves the night's forecasts to the current model."""
-    failure = None
-    try:
-        if attempt > _ATTEMPTS_WITH_TRAINING:
-            failure = _skipped(attempt)
-        else:
-            train_model(db, as_of=as_of, progress=progress)
-    except DATABASE_DOWN:
-        raise
-    except FAULTS as error:
-        log.exception("training failed")
-        db.rollback()
-        failure = _cause(error)
+    if attempt > _ATTEMPTS_WITH_TRAINING:
+        failure: str | None = _skipped(attempt)
+    else:
+        failure = _failure_of("training", lambda: train_model(db, as_of=as_of, progress=progress))
     if failure:
+        db.rollback()
         progress(f"Training failed ({failure}); the current model serves")
     nights.record_night(db, as_of, training_error=failure)
     db.commit()
 
 
-def _review(db: Connection, store: Store, as_of: date, progress: Progress) -> str | None:
+def _review(db: Connection, store: Store, as_of: date) -> str | None:
     """Score past forecasts and compare the trays. A failure is reported, and does not cost the run."""
-    try:
+
+    def review() -> None:
         with db.begin_nested():
             after_run(db, as_of=as_of, site=store.site)
+
+    failure = _failure_of("reviewing the run", review)
+    return failure and f"accuracy and the trays' standings could not be updated ({failure})"
+
+
+def _failure_of(name: str, step: Callable[[], None]) -> str | None:
+    try:
+        step()
     except DATABASE_DOWN:
         raise
     except FAULTS as error:
-        log.exception("reviewing the run failed")
-        setback = f"accuracy and the trays' standings could not be updated ({_cause(error)})"
-        progress(f"Going on, although {setback}")
-        return setback
+        log.exception("%s failed", name)
+        return _cause(error)
     return None
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import psutil
 from sqlalchemy import text
 
 from app.demo.history import load_history
@@ -147,6 +148,9 @@ def time_desk(bench: Bench) -> None:
             first, *rest = (1000 * seconds_of(partial(fetch, path)) for _ in range(1 + _CALLS))
             figure = f"median {median(rest):.0f} ms, slowest {max(rest):.0f} ms, first {first:.0f} ms"
             report(path, figure, target=f"under {_TARGET_MS} ms", met=median(rest) < _TARGET_MS)
+        [api] = (child for child in psutil.Process().children() if "serve" in child.cmdline())
+        size_mb = api.memory_info().rss / 2**20
+        report("The API after all of these", f"{size_mb:.0f} MB", target="200 MB", met=size_mb <= 200)
     with bench.store.engine.begin() as db:
         night = partial(after_run, db, as_of=bench.store.site.today() - timedelta(days=1), site=SITE)
         report("The night's work for the planner", f"{seconds_of(night):.1f} s")

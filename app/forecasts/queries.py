@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, text
 
 from app.db.engine import driver
+from app.plantings.queries import RECENT_HARVESTS, hold_plantings
 
 # SQL about a planting `p`, its variety `v` and that variety's medians `m`. A blank takes the next in line.
 PLANNED_HARVEST_ON = (
@@ -69,17 +70,12 @@ def find_outlook(db: Connection, tray_key: str, day: date) -> Outlook | None:
 def insert_run(db: Connection, *, as_of: date, model_version: int | None, method: str) -> int:
     query = "INSERT INTO runs (as_of, model_version, method) VALUES (:as_of, :version, :method) RETURNING id"
     run_id: int = db.scalars(text(query), {"as_of": as_of, "version": model_version, "method": method}).one()
-    # Counted back from each variety's own last harvest, so that one out of season keeps its medians.
     # Regrowth is quicker than a first cut, so each has its own, unless that month had none of its kind.
     medians = f"""
         WITH recent AS (
             SELECT v.key, {_REGROWN} AS regrown, harvested_on - transplanted_on AS days,
                    COALESCE(harvest_cut_height_cm, p.cut_height_cm) AS cut_height_cm
-            FROM varieties v,
-            LATERAL (SELECT max(harvested_on) AS last FROM plantings
-                     WHERE variety_key = v.key AND harvested_on <= :as_of) latest,
-            LATERAL (SELECT * FROM plantings
-                     WHERE variety_key = v.key AND harvested_on BETWEEN last - 29 AND last OFFSET 0) p),
+            FROM {RECENT_HARVESTS}),
         by_kind AS (
             SELECT key, regrown, round(percentile_cont(0.5) WITHIN GROUP (ORDER BY days)) AS days,
                    percentile_disc(0.5) WITHIN GROUP (ORDER BY cut_height_cm) AS cut_height_cm
@@ -87,15 +83,13 @@ def insert_run(db: Connection, *, as_of: date, model_version: int | None, method
         INSERT INTO variety_medians
         SELECT DISTINCT ON (key, kind) :run, key, kind, days, cut_height_cm
         FROM by_kind, (VALUES (false), (true)) AS kinds(kind) ORDER BY key, kind, regrown <> kind"""
-    db.execute(text(medians), {"run": run_id, "as_of": as_of})
+    db.execute(text(medians), {"run": run_id, "day": as_of})
     return run_id
 
 
 def insert_forecasts(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
     """Each row is (planting_id, as_of, run_id, last_scan_on, curve, baseline, notes)."""
-    # A planting may have been deleted while its forecast was being made.
-    query = text("SELECT id FROM plantings WHERE id = ANY(CAST(:ids AS bigint[])) FOR KEY SHARE")
-    remaining = set(db.scalars(query, {"ids": [row[0] for row in rows]}))
+    remaining = hold_plantings(db, [row[0] for row in rows])
     statement = """COPY forecasts (planting_id, as_of, run_id, last_scan_on, curve, baseline, notes)
                    FROM STDIN (FORMAT binary)"""
     with driver(db).cursor() as cursor, cursor.copy(statement) as copy:

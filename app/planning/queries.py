@@ -8,6 +8,7 @@ from app.db.copy import copy_in, read_binary
 from app.forecasts.queries import CUT_HEIGHT_CM, PLANNED_HARVEST_ON, join_medians
 from app.placements.queries import position_at, zone_at
 from app.planning.tables import standings
+from app.plantings.queries import RECENT_HARVESTS, hold_plantings
 
 RECENT_DAYS = 60
 LATEST_RUN = "(SELECT id FROM runs WHERE as_of <= :day ORDER BY as_of DESC, id DESC LIMIT 1)"
@@ -106,15 +107,10 @@ def tray_details(db: Connection, planting_ids: list[int], *, now: datetime, time
 
 def usual_harvests(db: Connection, *, day: date) -> pl.DataFrame:
     """Each variety's median weight, over the 30 days to its last harvest."""
-    query = """
+    query = f"""
         SELECT v.key AS variety_key, count(*) AS usual_of,
                percentile_cont(0.5) WITHIN GROUP (ORDER BY harvest_mass_g) AS usual_g
-        FROM varieties v,
-        LATERAL (SELECT max(harvested_on) AS last FROM plantings
-                 WHERE variety_key = v.key AND harvested_on <= :day) latest,
-        LATERAL (SELECT harvest_mass_g FROM plantings WHERE variety_key = v.key
-                 AND harvested_on BETWEEN last - 29 AND last AND harvest_mass_g > 0 OFFSET 0) p
-        GROUP BY v.key"""
+        FROM {RECENT_HARVESTS} WHERE harvest_mass_g > 0 GROUP BY v.key"""
     return read_binary(db, query, day=day)
 
 
@@ -169,7 +165,4 @@ def replace_standings(db: Connection, rows: pl.DataFrame) -> None:
 
 
 def still_planted(db: Connection, rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows whose planting was not deleted meanwhile, and now cannot be until the transaction ends."""
-    query = text("SELECT id FROM plantings WHERE id = ANY(CAST(:ids AS bigint[])) FOR KEY SHARE")
-    remaining = db.scalars(query, {"ids": rows["planting_id"].to_list()}).all()
-    return rows.filter(pl.col("planting_id").is_in(remaining))
+    return rows.filter(pl.col("planting_id").is_in(hold_plantings(db, rows["planting_id"].to_list())))

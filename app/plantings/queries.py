@@ -12,6 +12,14 @@ from app.plantings.planting import Planting
 from app.plantings.tables import plantings, varieties
 from ingest.names import fold, tidy
 
+# SQL for each variety `v` with its plantings `p` harvested in a month up to `:day`. The month is counted back
+# from the variety's own last harvest, so that one out of season keeps its figures.
+RECENT_HARVESTS = """varieties v,
+    LATERAL (SELECT max(harvested_on) AS last FROM plantings
+             WHERE variety_key = v.key AND harvested_on <= :day) latest,
+    LATERAL (SELECT * FROM plantings
+             WHERE variety_key = v.key AND harvested_on BETWEEN last - 29 AND last OFFSET 0) p"""
+
 _FIELDS = Planting._fields[:-1]
 _DTYPES = {date: pl.Date, float: pl.Float64, int: pl.Int32, str: pl.String, bool: pl.Boolean}
 _RECORDS = """
@@ -138,6 +146,12 @@ def endings_after(db: Connection, tray_keys: list[str], days: list[date]) -> lis
         SELECT ended_on FROM unnest(CAST(:trays AS text[]), CAST(:days AS date[])) AS seen(tray, day)
         JOIN plantings ON tray_key = tray AND transplanted_on <= day AND ended_on > day"""
     return list(db.scalars(text(query), {"trays": tray_keys, "days": days}))
+
+
+def hold_plantings(db: Connection, ids: list[int]) -> set[int]:
+    """Those that were not deleted meanwhile, and now cannot be until the transaction ends."""
+    query = text("SELECT id FROM plantings WHERE id = ANY(CAST(:ids AS bigint[])) FOR KEY SHARE")
+    return set(db.scalars(query, {"ids": ids}))
 
 
 def count_harvests(db: Connection, *, through: date) -> int:

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-TIMINGS = ("readings", "frames", "night", "desk", "transfers")
+TIMINGS = ("readings", "frames", "depth speed", "night", "desk", "transfers")
 
 for name in TIMINGS:
     print(f"\n== python -m bench.{name}", flush=True)
-    subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)
+    subprocess.run([sys.executable, "-m", *f"bench.{name}".split()], check=True)

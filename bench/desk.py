@@ -57,7 +57,7 @@ _FILL = {
         FROM derived_days WHERE height_cm IS NOT NULL ORDER BY date""",
     "placements": """
         INSERT INTO placements (tray_key, placed_at, x_m, y_m, frame_id)
-        SELECT tray_key, taken_at, x_m, y_m, f.id FROM frames f
+        SELECT tray_key, taken_at, p.x_m, p.y_m, f.id FROM frames f
         JOIN (SELECT DISTINCT ON (tray_key) * FROM placements ORDER BY tray_key, placed_at DESC) p
             USING (tray_key)
         ORDER BY f.id ON CONFLICT DO NOTHING""",

@@ -38,7 +38,7 @@ def main() -> None:
     # Unwind as for Ctrl-C, so that the embedded database is stopped on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A batch of rows is many thousands of objects, which would set off one collection after another.
-    gc.set_threshold(100_000)
+    gc.set_threshold(30_000)
     try:
         sys.exit(cli(prog_name="traycast", standalone_mode=False))
     except Exception as error:

@@ -22,6 +22,7 @@ def run_api(store: Store, life: Life, listener: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=10,
     )
+    gc.collect()
     gc.freeze()  # or each full collection would walk every module, while requests wait
     server = uvicorn.Server(config)
     # Uvicorn hears signals itself, but only once it has started.

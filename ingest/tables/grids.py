@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 
 import chardet
-import fastexcel
 import polars as pl
 
 from ingest.errors import BadInput
@@ -138,6 +137,8 @@ def _requoted(text: str, separator: str) -> str:
 
 
 def _sheets(data: bytes, max_rows: int) -> Iterator[Grid]:
+    import fastexcel  # most API processes never see a workbook, and need not hold it
+
     try:
         _check_workbook(data, max_rows)
         workbook = fastexcel.read_excel(data)

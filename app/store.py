@@ -26,7 +26,7 @@ class Store:
     autocommit: Engine
 
     def glance(self) -> Connection:
-        """A connection for a lone SELECT, which saves the round trips of a transaction."""
+        """A connection for a lone statement, which saves the round trips of a transaction."""
         return self.autocommit.connect()
 
     def snapshot(self) -> Connection:

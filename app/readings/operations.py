@@ -2,12 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from psycopg.errors import UniqueViolation
+from psycopg.errors import IntegrityError, UniqueViolation
 from sqlalchemy import Connection
 
 from app.days.marks import mark_spans
@@ -15,7 +16,7 @@ from app.db.partitions import write_partitioned
 from app.errors import Conflict, Invalid, NotFound
 from app.fields import CLOCK_SLACK, ahead_of_clock
 from app.readings import queries
-from app.readings.queries import VALUES, Reading
+from app.readings.queries import VALUES, Arrival, Reading
 from app.readings.tables import readings as readings_table
 from app.resending import Counts, Outcome, Policy, changes
 from app.store import Store
@@ -24,6 +25,7 @@ from ingest.columns import QUANTITIES
 from ingest.names import fold, tidy
 from ingest.site import Site
 
+_FEW = 50  # readings: up to here, the round trips of a COPY cost more than it saves
 _KEY = itemgetter(0, 1)
 _MOMENT = itemgetter(0)
 
@@ -40,12 +42,17 @@ def add_readings(
     good, good_numbers, errors = _check(rows, numbers)
     if not good:
         return Outcome(errors=errors)
+    if keep and len(good) <= _FEW:
+        in_order = _in_key_order(good)
+        with suppress(IntegrityError), store.glance() as db:
+            queries.insert_and_note(db, in_order, _arrival(in_order, rows, store.site))
+            return Outcome(Counts(inserted=len(good)), errors)
 
     def write(put: Callable[[Connection], tuple[Outcome, Sequence[Reading]]]) -> Outcome:
         def transaction(db: Connection) -> Outcome:
             outcome, written = put(db)
             if written:
-                queries.note_arrival(db, _heard(written, rows), _dates_touched(written, store.site))
+                queries.note_arrival(db, _arrival(written, rows, store.site))
             if not keep:
                 db.rollback()
             return outcome
@@ -140,10 +147,10 @@ def _merged(stored: Reading, sent: Reading, policy: Policy) -> Reading:
     return (*stored[:2], *values.values())
 
 
-def _heard(in_order: Sequence[Reading], rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, str, datetime]]:
-    """Each sensor's key, its name as sent, and its latest moment."""
+def _arrival(in_order: Sequence[Reading], rows: Sequence[Mapping[str, Any]], site: Site) -> Arrival:
     names = {fold(name): tidy(name) for name in set(map(itemgetter("sensor_id"), rows))}
-    return [(key, names[key], last) for key, last in dict(map(itemgetter(1, 0), in_order)).items()]
+    latest = dict(map(itemgetter(1, 0), in_order))
+    return Arrival([(key, names[key], latest[key]) for key in sorted(latest)], _dates_touched(in_order, site))
 
 
 def _dates_touched(in_order: Sequence[Reading], site: Site) -> list[date]:

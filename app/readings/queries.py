@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from datetime import date, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from pydantic_core import to_json
@@ -20,13 +20,24 @@ _TYPES = ("timestamptz", "text", "text", *["float8"] * (len(VALUES) - 1))
 _COPY = f"COPY readings ({_COLUMNS}) FROM STDIN (FORMAT binary)".encode()
 _FIELDS = ", ".join(f"(one ->> {place})::{kind}" for place, kind in enumerate(_TYPES))
 _SENT = f"(SELECT {_FIELDS} FROM jsonb_array_elements(%s::jsonb) AS one) AS sent({_COLUMNS})"
-_NOTE_ARRIVAL = f"""
-    WITH heard AS (
-        INSERT INTO sensors
-        SELECT one ->> 0, one ->> 1, (one ->> 2)::timestamptz FROM json_array_elements(%s::json) AS one
-        ON CONFLICT (key) DO UPDATE SET last_measured_at = excluded.last_measured_at
-        WHERE sensors.last_measured_at < excluded.last_measured_at)
-    {marking("SELECT json_array_elements_text(%s::json)")}""".encode()
+_HEARD = """heard AS (
+    INSERT INTO sensors
+    SELECT one ->> 0, one ->> 1, (one ->> 2)::timestamptz FROM json_array_elements(%s::json) AS one
+    ON CONFLICT (key) DO UPDATE SET last_measured_at = excluded.last_measured_at
+    WHERE sensors.last_measured_at < excluded.last_measured_at)"""
+_DATES = "SELECT json_array_elements_text(%s::json)"
+_NOTE_ARRIVAL = f"WITH {_HEARD} {marking(_DATES)}".encode()
+# Counting what was added puts it before the marks, as in every other writer, or they could deadlock.
+_INSERT_AND_NOTE = f"""
+    WITH added AS (INSERT INTO readings ({_COLUMNS}) SELECT * FROM {_SENT} RETURNING true), {_HEARD}
+    {marking(f"{_DATES} WHERE (SELECT count(*) FROM added) > 0")}""".encode()
+
+
+class Arrival(NamedTuple):
+    """Each sensor's key, name and latest moment, in order of key; and the dates to mark."""
+
+    heard: list[tuple[str, str, datetime]]
+    dates: list[date]
 
 
 def copy_readings(db: Connection, readings: Sequence[Reading]) -> None:
@@ -73,9 +84,13 @@ def _json(values: Sequence[object]) -> str:
     return to_json(values).decode()
 
 
-def note_arrival(db: Connection, heard: Sequence[tuple[str, str, datetime]], dates: list[date]) -> None:
-    """Record each sensor's key, name and latest moment, and mark the dates, in one round trip."""
-    driver(db).execute(_NOTE_ARRIVAL, [_json(sorted(heard)), _json(dates)])
+def note_arrival(db: Connection, arrival: Arrival) -> None:
+    driver(db).execute(_NOTE_ARRIVAL, [_json(part) for part in arrival])
+
+
+def insert_and_note(db: Connection, readings: Sequence[Reading], arrival: Arrival) -> None:
+    """One statement, which needs no transaction. It fails whole if a key is taken or has no partition."""
+    driver(db).execute(_INSERT_AND_NOTE, [_json(part) for part in (readings, *arrival)])
 
 
 def delete_readings(

@@ -2,6 +2,8 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 
+import pytest
+
 from tests.app.greenhouse import CSV, at, day_of_readings
 
 READING = {"sensor_id": "Air-1", "measured_at": at("2025-04-02"), "temp_c": 20.1}
@@ -59,16 +61,26 @@ def test_a_loggers_csv_is_read_in_the_sites_time(api):
 
 def test_overlapping_batches_at_once_store_each_reading_once(api):
     rows = [row for day in ("2025-03-31", "2025-04-01") for row in day_of_readings(day, temp_c=20)]
-    batches = [random.Random(seed).sample(rows, 150) for seed in range(12)] + [rows]
+    batches = [random.Random(seed).sample(rows, (2, 20, 150)[seed % 3]) for seed in range(24)] + [rows]
     with ThreadPoolExecutor(6) as robots:
         answers = list(robots.map(lambda batch: api.ok("POST", "/readings", batch), batches))
     assert sum(answer["inserted"] for answer in answers) == len(rows)
     assert api.sql("SELECT count(*) FROM readings") == [(len(rows),)]
 
 
-def test_a_batch_marks_its_own_dates_and_no_others(api):
+@pytest.mark.parametrize("sensors", [1, 40])
+def test_a_batch_marks_its_own_dates_and_no_others(api, sensors):
     moments = [at("2025-01-05"), at("2025-01-05", 13), at("2025-02-09", 23.5), at("2025-04-02", 0)]
     api.ok("POST", "/readings", [{**READING, "measured_at": moment} for moment in moments])
+    api.sql("TRUNCATE day_marks, sensors")  # the partitions are there now
+    rows = [
+        {**READING, "sensor_id": f"S{n}", "measured_at": each} for each in moments for n in range(sensors)
+    ]
+    assert api.ok("POST", "/readings", rows) == {"inserted": 4 * sensors, "duplicates": 0}
+    assert api.ok("GET", "/sensors")[0] == {
+        "sensor_id": "S0",
+        "last_measured_at": "2025-04-01T22:00:00+00:00",
+    }
     marked = [day for (day,) in api.sql("SELECT date FROM day_marks ORDER BY date")]
     assert marked == [date(2025, 1, 5), date(2025, 2, 9), date(2025, 2, 10), date(2025, 4, 2)]
 

@@ -1,11 +1,12 @@
-"""How fast the planner's answers come with 3,000 growing trays and a year of history.
+"""How fast the planner's answers come with 3,000 growing trays and a year of history, and at other sizes.
 
-    python -m bench.desk
+    python -m bench.desk [small] [paper] [trays]
 
 The last month is simulated and the last night is really run. For the rest the sizes are real but the
 values are copies: every night holds curves of that one run, and earlier plantings repeat the simulated ones.
 """
 
+import sys
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -27,6 +28,8 @@ from bench.harness import SITE, Bench, new_site, report, seconds_of
 from ingest.columns import CLIMATE, DECILES
 from simulator.greenhouse import simulate
 
+# Growing trays and days of history. The targets are for the paper's size.
+SIZES = {"small": (100, 365), "paper": (3050, 365), "trays": (30_500, 60)}
 _TARGET_MS = 200
 _CALLS = 15
 _SIMULATED_DAYS = 30
@@ -79,10 +82,8 @@ _FILL = {
 }
 
 
-def fill_desk(
-    store: Store, *, trays: int = 3050, days: int = 365, progress: Callable[[str], None] = print
-) -> None:
-    """Fill an empty site up to this morning. At full size it takes a few minutes and 4 GB."""
+def fill_desk(store: Store, *, trays: int, days: int, progress: Callable[[str], None] = print) -> None:
+    """Fill an empty site up to this morning."""
     today = store.site.today()
     last = today - timedelta(days=1)
     progress("Simulating")
@@ -133,7 +134,7 @@ def _pages(store: Store) -> list[str]:
     ]
 
 
-def time_desk(bench: Bench) -> None:
+def time_desk(bench: Bench, *, judged: bool) -> None:
     headers = {"Authorization": f"Bearer {bench.token}"}
     with (
         bench.serving("--api-only") as port,
@@ -147,16 +148,29 @@ def time_desk(bench: Bench) -> None:
         for path in (*_paths(bench.store), *_pages(bench.store)):
             first, *rest = (1000 * seconds_of(partial(fetch, path)) for _ in range(1 + _CALLS))
             figure = f"median {median(rest):.0f} ms, slowest {max(rest):.0f} ms, first {first:.0f} ms"
-            report(path, figure, target=f"under {_TARGET_MS} ms", met=median(rest) < _TARGET_MS)
+            report(
+                path,
+                figure,
+                target=f"under {_TARGET_MS} ms",
+                met=median(rest) < _TARGET_MS if judged else None,
+            )
         [api] = (child for child in psutil.Process().children() if "serve" in child.cmdline())
         size_mb = api.memory_info().rss / 2**20
-        report("The API after all of these", f"{size_mb:.0f} MB", target="200 MB", met=size_mb <= 200)
+        report(
+            "The API after all of these",
+            f"{size_mb:.0f} MB",
+            target="200 MB",
+            met=size_mb <= 200 if judged else None,
+        )
     with bench.store.engine.begin() as db:
         night = partial(after_run, db, as_of=bench.store.site.today() - timedelta(days=1), site=SITE)
         report("The night's work for the planner", f"{seconds_of(night):.1f} s")
 
 
 if __name__ == "__main__":
-    with new_site() as site:
-        fill_desk(site.store)
-        time_desk(site)
+    for size in sys.argv[1:] or SIZES:
+        trays, days = SIZES[size]
+        print(f"-- {trays:,} trays and {days} days of history")
+        with new_site() as site:
+            fill_desk(site.store, trays=trays, days=days)
+            time_desk(site, judged=size == "paper")

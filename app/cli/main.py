@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -39,6 +40,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A batch of rows is many thousands of objects, which would set off one collection after another.
     gc.set_threshold(30_000)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
     try:
         sys.exit(cli(prog_name="traycast", standalone_mode=False))
     except Exception as error:

@@ -184,7 +184,8 @@ def test_a_database_error_never_counts_against_a_frame_and_the_sweep_queues_it_a
 
 def test_a_call_that_crashes_the_sandbox_is_refused_alone(sandbox):
     def call(number):
-        return (f"__import__('signal').raise_signal({number}) or 'fine'",)
+        # As large as an image, so that it does not fit in a pipe.
+        return f"__import__('signal').raise_signal({number}) or 'fine'", {"image": bytes(2**20)}
 
     harmless, fatal = call(int(signal.SIGCHLD)), call(int(signal.SIGKILL))
     before, crashed, after = sandbox.run(eval, [harmless, fatal, harmless])

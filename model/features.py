@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,28 @@ class Source(IntEnum):
     WEATHER = 5
 
 
+class _Shared(NamedTuple):
+    """What several groups of features use, with a value a row."""
+
+    size: Floats
+    unit_cm: Floats  # a day's growth and a scan's noise, at that size
+    stature: Floats  # the logarithm of the size against the usual one at that age
+    batch: Ints
+
+
 def describe(timeline: Timeline, habit: Habit, track: Track) -> tuple[Floats, Ints]:
     """Features [features, rows], NaN where missing, and each one's Source."""
+    size = habit.size(track.level_cm)
+    shared = _Shared(
+        size=size,
+        unit_cm=(habit.pace_cm + habit.noise_cm) * size,
+        stature=np.log(size / habit.size(habit.height_cm[timeline.age])),
+        batch=_same_age(timeline, timeline.transplanted * len(timeline.varieties) + timeline.variety),
+    )
     parts = [
-        *_own(timeline, habit, track),
-        *_canopy(timeline, habit, track),
-        *_neighbours(timeline, habit, track),
+        *_own(timeline, habit, track, shared),
+        *_canopy(timeline, habit, track, shared),
+        *_neighbours(timeline, track, shared),
         *_climate(timeline),
     ]
     return np.array([values for _, values in parts], np.float32), np.array([source for source, _ in parts])
@@ -51,10 +68,9 @@ def standardise(features: Floats, scaling: Floats) -> Floats:
     return np.ascontiguousarray(features.T)
 
 
-def _own(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Source, Floats]]:
+def _own(timeline: Timeline, habit: Habit, track: Track, shared: _Shared) -> Iterator[tuple[Source, Floats]]:
     level, age, scan = track.level_cm, timeline.age, timeline.height_cm
-    size = habit.size(level)
-    unit, grown = (habit.pace_cm + habit.noise_cm) * size, np.cumsum(habit.growth_cm)
+    unit, stature, grown = shared.unit_cm, shared.stature, np.cumsum(habit.growth_cm)
     seen_age = np.minimum(age, habit.oldest_age)
     latest = timeline.last_scan
     previous = np.where((latest >= 0) & (age[latest] > 0), latest[latest - 1], -1)
@@ -66,12 +82,11 @@ def _own(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Sourc
         if day:
             peak[rows] = np.maximum(peak[rows - 1], level[rows])
             setback[rows] = np.maximum(setback[rows - 1], peak[rows] - level[rows])
-    stature = np.log(size / habit.size(habit.height_cm[age]))
     own: list[np.ndarray] = [
         seen_age,
         habit.growth_cm[seen_age],
         grown[seen_age + 5] - grown[seen_age],
-        np.log(size),
+        np.log(shared.size),
         stature,
         *(timeline.running_mean(stature, keep) for keep in (0.85, 0.97)),
         *(np.arcsinh((a - earlier) / unit) for earlier in (b, a[timeline.earlier(3)])),
@@ -91,29 +106,26 @@ def _own(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Sourc
     yield from ((Source.SCANS, values) for values in own)
 
 
-def _canopy(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Source, Floats]]:
+def _canopy(
+    timeline: Timeline, habit: Habit, track: Track, shared: _Shared
+) -> Iterator[tuple[Source, Floats]]:
     """The canopy's shape. How soon its low parts catch up tells of its mass, where height does not."""
-    deciles, size = timeline.deciles_cm, habit.size(track.level_cm)
+    deciles, (size, unit, _, batch) = timeline.deciles_cm, shared
     for decile in (0, 2, 6, 8, 9):
         shape = np.clip((deciles[:, decile] - timeline.height_cm) / (size * habit.scale_cm), -1, 1)
         yield Source.DECILES, timeline.running_mean(shape, 0.5)
-    unit = (habit.pace_cm + habit.noise_cm) * size
     yield Source.DECILES, np.arcsinh((deciles[:, 2:7].mean(axis=1) - track.level_cm) / unit)
     low, high = (np.maximum(deciles[:, at : at + 3].mean(axis=1), 0) + 0.02 * habit.scale_cm for at in (0, 6))
     now, lately, so_far = (timeline.running_mean(np.log(low / high), keep) for keep in (0.3, 0.7, 0.93))
-    batch = _batch(timeline)
     in_batch = group_mean(lately, batch)[batch]
     yield from ((Source.DECILES, closure) for closure in (now, lately, so_far, in_batch, lately - in_batch))
 
 
-def _neighbours(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tuple[Source, Floats]]:
+def _neighbours(timeline: Timeline, track: Track, shared: _Shared) -> Iterator[tuple[Source, Floats]]:
     """How the rest of the batch, of the day's transplants and of the site are doing."""
-    size = habit.size(track.level_cm)
-    unit = (habit.pace_cm + habit.noise_cm) * size
+    _, unit, stature, batch = shared
     fresh = np.where(np.isfinite(timeline.height_cm), np.float32(1), np.float32(np.nan))
-    stature = np.log(size / habit.size(habit.height_cm[timeline.age]))
     excess, surprise = np.arcsinh(track.excess_cm / unit * 3) * fresh, np.arcsinh(track.surprise_cm / unit)
-    batch = _batch(timeline)
     batch_stature = group_mean(np.where(timeline.last_scan >= 0, stature, np.nan), batch)[batch]
     yield Source.BATCH, batch_stature
     yield Source.BATCH, stature - batch_stature
@@ -122,10 +134,6 @@ def _neighbours(timeline: Timeline, habit: Habit, track: Track) -> Iterator[tupl
     for group in (_same_age(timeline, timeline.transplanted), timeline.day - timeline.day.min()):
         for values in (excess, surprise):
             yield Source.SITE, group_mean(values, group, prior_count=5)[group]
-
-
-def _batch(timeline: Timeline) -> Ints:
-    return _same_age(timeline, timeline.transplanted * len(timeline.varieties) + timeline.variety)
 
 
 def _same_age(timeline: Timeline, key: Ints) -> Ints:

@@ -341,3 +341,5 @@ def test_a_tray_shows_its_own_crops_latest_height_map(api, desk):
     assert desk.get(pictures[-1]).content.startswith(b"\x89PNG")
     api.ok("POST", "/harvests", [{"tray_id": "T1", "harvested_on": str(in_days(-1)), "regrows": True}])
     assert "No frame of this planting is kept" in desk.page("tray", id="T1").text
+    api.plant("T1", TODAY)
+    assert "No frame of this planting is kept" in desk.page("tray", id="T1").text
